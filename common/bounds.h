@@ -1,0 +1,42 @@
+/* Every limit and default that a user can meet. docs/limits.md lists the same. */
+#pragma once
+
+#include "common/clock.h"
+#include "common/util.h"
+
+/* The size of a VM. */
+#define VCPUS_DEFAULT 1
+#define VCPUS_MAX 32
+#define MEMORY_MIB_MIN 64
+#define MEMORY_MIB_DEFAULT 512
+#define MEMORY_MIB_MAX 262144
+#define DISK_MIB_MIN 64
+#define DISK_MIB_DEFAULT 2048
+#define DISK_MIB_MAX 262144
+
+/* A run's time. */
+#define RUN_TIMEOUT_DEFAULT MINUTES(5)
+#define RUN_TIMEOUT_MAX MINUTES(24 * 60)
+#define RUN_GRACE SECONDS(3)	     /* past the timeout, for the guest to report it */
+#define TRANSFER_TIMEOUT MINUTES(30) /* for all files in, and again for all files out */
+#define SILENCE_TIMEOUT SECONDS(60)  /* for a client or a guest that owes the next bytes */
+
+/* A request. */
+#define REQUEST_BYTES_MAX MiB(32)
+#define JSON_DEPTH_MAX 16
+#define JSON_VALUES_MAX 200000
+#define CODE_BYTES_MAX MiB(8)
+#define ARG_BYTES_MAX (KiB(128) - 1) /* Linux's own, for one argument or variable */
+#define COMMAND_BYTES_MAX MiB(1)     /* arguments and environment together */
+
+/* Files, in either direction. */
+#define PATH_BYTES_MAX 4000
+#define NAME_BYTES_MAX 255
+#define FILES_MAX 1000000
+
+/* A reply. */
+#define WHOLE_OUTPUT_MAX MiB(16)
+#define CONSOLE_TAIL_BYTES KiB(4)
+
+/* The server. */
+#define CONNECTIONS_MAX 1024

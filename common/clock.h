@@ -1,0 +1,19 @@
+/* Time, in milliseconds. */
+#pragma once
+
+#include <stdint.h>
+
+#define SECONDS(n) ((int64_t)(n)*1000)
+#define MINUTES(n) SECONDS((n)*60)
+
+/* A deadline is a value of now_ms(), or this. */
+#define NO_DEADLINE INT64_MAX
+
+/* The monotonic clock, which all of a host's processes share. */
+int64_t now_ms(void);
+
+/* Time since 1970. */
+int64_t wall_ms(void);
+
+/* The timeout for poll() or epoll_wait() that ends at `deadline`. */
+int timeout_until(int64_t deadline);

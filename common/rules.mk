@@ -1,0 +1,3 @@
+COMMON := $(BUILD)/obj/common.a
+
+$(COMMON): $(call objects,$(wildcard common/*.c))
