@@ -1,3 +1,8 @@
+COMMON_SOURCES := $(wildcard common/*.c)
 COMMON := $(BUILD)/obj/common.a
+PLAIN_COMMON := $(PLAIN)/common.a
 
-$(COMMON): $(call objects,$(wildcard common/*.c))
+LIBRARY_SOURCES += $(COMMON_SOURCES)
+
+$(COMMON): $(call objects,$(COMMON_SOURCES))
+$(PLAIN_COMMON): $(call plain_objects,$(COMMON_SOURCES))

@@ -10,12 +10,17 @@ LANGUAGE := -std=gnu17 -D_GNU_SOURCE -I.
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection
 LINKING := -pthread -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-needed
 
+FORTIFY := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+
+# What must be static even in a sanitized build, such as an init, is made of "plain" objects.
 ifdef SANITIZE
 INSTRUMENT := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 STATIC := -pie
+PLAIN := $(BUILD)/obj/plain
 else
-INSTRUMENT := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+INSTRUMENT := $(FORTIFY)
 STATIC := -static-pie
+PLAIN := $(BUILD)/obj
 endif
 
 ifndef VERBOSE
@@ -24,16 +29,23 @@ endif
 
 # $(call objects,SOURCES)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
+plain_objects = $(patsubst %.c,$(PLAIN)/%.o,$1)
 
-# $(call link,FLAGS AND LIBRARIES), as a recipe.
-link = $(call quietly,LD) mkdir -p $(@D) && $(CC) $(CFLAGS) $(INSTRUMENT) $(LINKING) $(LDFLAGS) \
-	-o $@ $(filter %.o,$^) $(filter %.a,$^) $1
+# Recipes: $(call link,FLAGS AND LIBRARIES)
+compile = $(call quietly,CC) mkdir -p $(@D) && $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $1 \
+	-ffunction-sections -fdata-sections $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+link_with = $(call quietly,LD) mkdir -p $(@D) && $(CC) $(CFLAGS) $(LINKING) $(LDFLAGS) -o $@ \
+	$(filter %.o,$^) $(filter %.a,$^) $1
+link = $(call link_with,$(INSTRUMENT) $1)
+link_plain = $(call link_with,-static-pie $1)
 
 $(BUILD)/obj/%.o: %.c setup/compile.mk
-	$(call quietly,CC) mkdir -p $(@D) && $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(INSTRUMENT) \
-		-ffunction-sections -fdata-sections $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(call compile,$(INSTRUMENT))
+
+$(BUILD)/obj/plain/%.o: %.c setup/compile.mk
+	$(call compile,$(FORTIFY))
 
 $(BUILD)/obj/%.a:
-	$(call quietly,AR) rm -f $@ && $(AR) rcs $@ $^
+	$(call quietly,AR) rm -f $@ && $(AR) qcs $@ $^
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
