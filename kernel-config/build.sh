@@ -38,7 +38,7 @@ show_progress() {
 	while IFS= read -r line; do
 		echo "$line"
 		if [[ $line == '  CC '* ]] && ((++files % 100 == 0)); then
-			say "kernel: compiled $files of about 1100 files" 2>&3
+			say "kernel: compiled $files of about 950 files" 2>&3
 		fi
 	done
 }
@@ -48,7 +48,7 @@ build() {
 	cat "$here"/*.config >wanted.config
 	kbuild KCONFIG_ALLCONFIG="$PWD/wanted.config" allnoconfig
 	"$here/check.sh" wanted.config obj/.config
-	say "kernel: compiling, once; about 5 minutes on two cores" 2>&3
+	say "kernel: compiling, once; 5 to 8 minutes on two cores" 2>&3
 	kbuild -j"$(nproc)" vmlinux | show_progress
 	strip -o "$1/vmlinux" obj/vmlinux
 	cp obj/.config "$1/config"
