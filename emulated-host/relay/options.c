@@ -1,0 +1,183 @@
+#include "emulated-host/relay/options.h"
+
+#include <getopt.h>
+#include <sys/stat.h>
+
+#include "common/paths.h"
+#include "common/units.h"
+
+#define MEMORY_MIB_LEAST 256
+#define MEMORY_MIB_DEFAULT_MIN 1536
+#define MEMORY_MIB_DEFAULT_MAX 8192
+
+const char relay_usage[] =
+	"Usage: mayfly-emulated-host --home DIR [OPTIONS] -- PROGRAM [ARG...]\n"
+	"\n"
+	"Runs PROGRAM as root in an emulated computer that has a working /dev/kvm.\n"
+	"The exit status is PROGRAM's, or 125 if the emulated host itself fails.\n"
+	"\n"
+	"  --home DIR        keeps the disk that PROGRAM sees at /state\n"
+	"  --memory SIZE     default: MAYFLY_EMULATED_MEMORY, or half this machine's\n"
+	"  --share DIR       shows DIR inside, read-only, at the same path\n"
+	"  --forward OUT=IN  leads the Unix socket OUT, outside, to IN, inside\n";
+
+/* Each is shared if it is a real folder. Links into /usr are made anew inside. */
+static const char *const system_folders[] = {
+	"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives",
+};
+
+/* Both paths are real. */
+static bool is_within(const char *path, const char *folder)
+{
+	size_t len = strlen(folder);
+
+	return streq(folder, "/") ||
+	       (starts_with(path, folder) && (!path[len] || path[len] == '/'));
+}
+
+static bool holds_users_home(const char *folder)
+{
+	const char *home = getenv("HOME");
+	scoped_heap char *real_home = home ? realpath(home, NULL) : NULL;
+
+	return streq(folder, "/") || (real_home && is_within(real_home, folder));
+}
+
+static bool add_share(struct relay_options *options, const char *path, struct error *err)
+{
+	scoped_heap char *real = realpath(path, NULL);
+	struct stat info;
+
+	if (!real || stat(real, &info) < 0)
+		return fail_errno(err, "cannot share %s", path);
+	if (!S_ISDIR(info.st_mode))
+		return fail_as(err, ERROR_INVALID, "cannot share %s: it is not a folder", path);
+	for (size_t i = 0; i < options->share_count; i++)
+		if (is_within(path[0] == '/' ? path : real, options->shares[i]))
+			return true;
+	if (holds_users_home(real))
+		return fail_as(err, ERROR_INVALID,
+			       "will not share %s: it holds your whole home folder", path);
+	if (options->share_count == HOST_SHARES_MAX)
+		return fail_as(err, ERROR_TOO_LARGE, "too many shares; name a folder above them");
+	options->shares[options->share_count++] = xstrdup(path[0] == '/' ? path : real);
+	return true;
+}
+
+static bool add_standard_shares(struct relay_options *options, struct error *err)
+{
+	scoped_heap char *programs = path_of_program("");
+	scoped_heap char *assets = path_of_asset("");
+	struct stat info;
+
+	for (size_t i = 0; i < ARRAY_LEN(system_folders); i++)
+		if (lstat(system_folders[i], &info) == 0 && S_ISDIR(info.st_mode))
+			options->shares[options->share_count++] = xstrdup(system_folders[i]);
+
+	/* Missing assets get a better message once QEMU is to start. */
+	return add_share(options, programs, err) &&
+	       (access(assets, F_OK) < 0 || add_share(options, assets, err));
+}
+
+static bool add_forward(struct relay_options *options, const char *text, struct error *err)
+{
+	const char *equals = strrchr(text, '=');
+
+	if (!equals || equals == text || equals[1] != '/')
+		return fail_as(err, ERROR_INVALID,
+			       "--forward %s: expected OUT=IN, where IN is an absolute path", text);
+	if (options->forward_count == HOST_FORWARDS_MAX)
+		return fail_as(err, ERROR_TOO_LARGE, "more than %d forwards", HOST_FORWARDS_MAX);
+	options->forwards[options->forward_count++] = (struct relay_forward){
+		.outside = xasprintf("%.*s", (int)(equals - text), text),
+		.inside = xstrdup(equals + 1),
+	};
+	return true;
+}
+
+static bool set_memory(struct relay_options *options, const char *source, const char *text,
+		       struct error *err)
+{
+	if (!parse_mib(text, &options->memory_mib, err))
+		return fail_context(err, "%s", source);
+	if (options->memory_mib < MEMORY_MIB_LEAST)
+		return fail_as(err, ERROR_INVALID, "%s: the emulated host needs at least %dM",
+			       source, MEMORY_MIB_LEAST);
+	return true;
+}
+
+static bool set_default_memory(struct relay_options *options, struct error *err)
+{
+	const char *wanted = getenv("MAYFLY_EMULATED_MEMORY");
+
+	if (wanted && *wanted)
+		return set_memory(options, "MAYFLY_EMULATED_MEMORY", wanted, err);
+
+	uint64_t half = (uint64_t)(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) / MiB(2);
+
+	options->memory_mib = MIN(MAX(half, MEMORY_MIB_DEFAULT_MIN), MEMORY_MIB_DEFAULT_MAX);
+	return true;
+}
+
+static bool take_option(struct relay_options *options, int letter, const char *word,
+			struct error *err)
+{
+	switch (letter) {
+	case 'h':
+		options->help = true;
+		return true;
+	case 'H':
+		options->home = optarg;
+		return true;
+	case 'm':
+		return set_memory(options, "--memory", optarg, err);
+	case 's':
+		return add_share(options, optarg, err);
+	case 'f':
+		return add_forward(options, optarg, err);
+	case ':':
+		return fail_as(err, ERROR_INVALID, "%s needs a value", word);
+	default:
+		return fail_as(err, ERROR_INVALID, "unknown option %s; --help lists them", word);
+	}
+}
+
+bool relay_options_parse(struct relay_options *options, int argc, char **argv, struct error *err)
+{
+	static const struct option known[] = {
+		{ "help", no_argument, NULL, 'h' },
+		{ "home", required_argument, NULL, 'H' },
+		{ "memory", required_argument, NULL, 'm' },
+		{ "share", required_argument, NULL, 's' },
+		{ "forward", required_argument, NULL, 'f' },
+		{ 0 },
+	};
+
+	if (!add_standard_shares(options, err))
+		return false;
+	while (!options->help) {
+		const char *word = argv[optind];
+		int letter = getopt_long(argc, argv, "+:h", known, NULL);
+
+		if (letter < 0)
+			break;
+		if (!take_option(options, letter, word, err))
+			return false;
+	}
+	if (options->help)
+		return true;
+	if (!options->home || !*options->home || optind == argc)
+		return fail_as(err, ERROR_INVALID, "expected --home DIR and a program; see --help");
+	options->command = argv + optind;
+	return options->memory_mib || set_default_memory(options, err);
+}
+
+void relay_options_release(struct relay_options *options)
+{
+	for (size_t i = 0; i < options->share_count; i++)
+		free(options->shares[i]);
+	for (size_t i = 0; i < options->forward_count; i++) {
+		free(options->forwards[i].outside);
+		free(options->forwards[i].inside);
+	}
+}
