@@ -59,6 +59,13 @@ bool ends_with(const char *text, const char *suffix)
 	return len >= suffix_len && streq(text + len - suffix_len, suffix);
 }
 
+bool all_zero(const void *bytes, size_t len)
+{
+	const char *first = bytes;
+
+	return len == 0 || (*first == 0 && memcmp(first, first + 1, len - 1) == 0);
+}
+
 void random_fill(void *bytes, size_t len)
 {
 	for (size_t done = 0; done < len;) {

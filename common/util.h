@@ -35,5 +35,7 @@ bool streq(const char *a, const char *b);
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 
+bool all_zero(const void *bytes, size_t len);
+
 /* Fills `bytes` from the kernel's generator. */
 void random_fill(void *bytes, size_t len);

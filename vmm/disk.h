@@ -1,0 +1,47 @@
+/*
+ * A disk made of layers. A block comes from the top, a file of sealed blocks, if the guest has
+ * written it; else from the base, a plain file that never changes; else it is zeros.
+ */
+#pragma once
+
+#include "vmm/file_ring.h"
+#include "vmm/seal.h"
+
+#define DISK_OPS_MAX FILE_RING_DEPTH
+
+/* Embedded in its owner, and left alone until `done`. */
+struct disk_op {
+	bool writing;
+	uint64_t block;
+	uint64_t count;
+	uint8_t *data; /* private to the host; a write leaves it sealed */
+
+	/* `failure` is NULL, or says what the host failed at. May run within disk_start(). */
+	void (*done)(struct disk_op *op, const char *failure);
+
+	/* The disk's own. */
+	struct disk *disk;
+	struct file_op piece;
+	uint64_t finished, piece_count;
+};
+
+/* Each takes its descriptors. A read-only disk is as large as its base. */
+struct disk *disk_new_read_only(struct loop *loop, int base_fd, struct error *err);
+struct disk *disk_new(struct loop *loop, int base_fd, int top_fd, uint64_t bytes,
+		      struct error *err);
+void disk_free(struct disk *disk);
+
+uint64_t disk_blocks(const struct disk *disk);
+bool disk_is_writable(const struct disk *disk);
+
+/*
+ * The blocks must exist. At most DISK_OPS_MAX may be in flight, and none that overlaps a write: a
+ * block that is read while it is replaced would not open.
+ */
+void disk_start(struct disk *disk, struct disk_op *op);
+
+/* Waits until nothing is in flight. */
+void disk_drain(struct disk *disk);
+
+/* Writes what a drained disk holds to `fd`, sparse and in the clear: a base for other disks. */
+bool disk_flatten(struct disk *disk, int fd, struct error *err);

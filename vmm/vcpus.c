@@ -1,0 +1,159 @@
+#include "vmm/vcpus.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#define KICK_SIGNAL SIGUSR1
+#define STACK_BYTES KiB(256)
+
+struct vcpu {
+	struct vcpus *all;
+	pthread_t thread;
+	int fd;
+	struct kvm_run *run;
+};
+
+struct vcpus {
+	struct ending *ending;
+	vcpu_access_fn *access;
+	void *context;
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	bool running;
+	unsigned parked;
+
+	unsigned count;
+	struct vcpu vcpu[];
+};
+
+static void park_while_paused(struct vcpus *all)
+{
+	scoped_lock(&all->lock);
+
+	all->parked++;
+	pthread_cond_broadcast(&all->changed);
+	while (!all->running || ending_has_come(all->ending))
+		pthread_cond_wait(&all->changed, &all->lock);
+	all->parked--;
+}
+
+static void serve_exit(struct vcpus *all, struct kvm_run *run)
+{
+	switch (run->exit_reason) {
+	case KVM_EXIT_IO:
+	case KVM_EXIT_MMIO:
+		all->access(all->context, run);
+		break;
+	case KVM_EXIT_SHUTDOWN:
+		ending_declare(all->ending, VMM_END_GUEST, "the guest's CPU had a triple fault");
+		break;
+	case KVM_EXIT_INTERNAL_ERROR:
+		ending_declare(all->ending, VMM_END_GUEST,
+			       "KVM could not follow the guest (internal error %u)",
+			       run->internal.suberror);
+		break;
+	case KVM_EXIT_FAIL_ENTRY:
+		ending_declare(all->ending, VMM_END_HOST,
+			       "the CPU refused to enter the guest (reason %#llx)",
+			       run->fail_entry.hardware_entry_failure_reason);
+		break;
+	default:
+		ending_declare(all->ending, VMM_END_GUEST, "the guest stopped with KVM's exit %u",
+			       run->exit_reason);
+	}
+}
+
+/*
+ * An access is finished by the KVM_RUN after it. So a pause takes effect only through a KVM_RUN,
+ * which `immediate_exit` turns back at the door.
+ */
+static void run_until_interrupted(struct vcpu *vcpu)
+{
+	struct vcpus *all = vcpu->all;
+
+	while (!ending_has_come(all->ending)) {
+		if (ioctl(vcpu->fd, KVM_RUN, 0) == 0)
+			serve_exit(all, vcpu->run);
+		else if (errno == EINTR)
+			return;
+		else if (errno != EAGAIN) /* which is how a second CPU wakes for the first time */
+			ending_declare(all->ending, VMM_END_HOST, "KVM_RUN failed: %s",
+				       strerrordesc_np(errno));
+	}
+}
+
+static void *vcpu_thread(void *arg)
+{
+	struct vcpu *vcpu = arg;
+
+	for (;;) {
+		park_while_paused(vcpu->all);
+		run_until_interrupted(vcpu);
+	}
+	return NULL;
+}
+
+static void on_kick(int signal)
+{
+	(void)signal; /* Its arrival is what ends KVM_RUN. */
+}
+
+static bool start_thread(struct vcpu *vcpu, struct error *err)
+{
+	pthread_attr_t attributes;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+	errno = pthread_create(&vcpu->thread, &attributes, vcpu_thread, vcpu);
+	pthread_attr_destroy(&attributes);
+	return errno == 0 || fail_errno(err, "cannot start a vCPU's thread");
+}
+
+struct vcpus *vcpus_start(const struct kvm *kvm, struct ending *ending, vcpu_access_fn *access,
+			  void *context, struct error *err)
+{
+	struct vcpus *all = xcalloc(1, sizeof(*all) + kvm->vcpu_count * sizeof(struct vcpu));
+
+	*all = (struct vcpus){ .ending = ending, .access = access, .context = context };
+	pthread_mutex_init(&all->lock, NULL);
+	pthread_cond_init(&all->changed, NULL);
+	sigaction(KICK_SIGNAL, &(struct sigaction){ .sa_handler = on_kick }, NULL);
+
+	for (; all->count < kvm->vcpu_count; all->count++) {
+		struct vcpu *vcpu = &all->vcpu[all->count];
+
+		*vcpu = (struct vcpu){ .all = all, .fd = kvm->vcpu_fd[all->count] };
+		vcpu->run = kvm_map_run(kvm, all->count, err);
+		if (!vcpu->run || !start_thread(vcpu, err))
+			return NULL;
+	}
+	return all;
+}
+
+static void set_running(struct vcpus *all, bool running)
+{
+	all->running = running;
+	for (unsigned i = 0; i < all->count; i++)
+		__atomic_store_n(&all->vcpu[i].run->immediate_exit, !running, __ATOMIC_SEQ_CST);
+}
+
+void vcpus_resume(struct vcpus *vcpus)
+{
+	scoped_lock(&vcpus->lock);
+
+	set_running(vcpus, true);
+	pthread_cond_broadcast(&vcpus->changed);
+}
+
+void vcpus_pause(struct vcpus *vcpus)
+{
+	scoped_lock(&vcpus->lock);
+
+	set_running(vcpus, false);
+	for (unsigned i = 0; i < vcpus->count; i++)
+		pthread_kill(vcpus->vcpu[i].thread, KICK_SIGNAL);
+	while (vcpus->parked < vcpus->count)
+		pthread_cond_wait(&vcpus->changed, &vcpus->lock);
+}

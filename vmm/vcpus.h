@@ -1,0 +1,17 @@
+/* The threads that run a VM's vCPUs. They live as long as the process. */
+#pragma once
+
+#include "vmm/ending.h"
+#include "vmm/kvm.h"
+
+/* Serves a port or memory access by the guest, on the vCPU's thread. */
+typedef void vcpu_access_fn(void *context, struct kvm_run *run);
+
+/* Starts the threads, paused. Any other exit from the guest is declared to `ending`. */
+struct vcpus *vcpus_start(const struct kvm *kvm, struct ending *ending, vcpu_access_fn *access,
+			  void *context, struct error *err);
+
+void vcpus_resume(struct vcpus *vcpus);
+
+/* Returns when every vCPU has left the guest with no access half done, so that it can be saved. */
+void vcpus_pause(struct vcpus *vcpus);

@@ -1,0 +1,209 @@
+#include "vmm/virtio/blk.h"
+
+#include <linux/virtio_blk.h>
+#include <linux/virtio_ids.h>
+
+#define SECTOR 512
+#define SECTORS_PER_BLOCK (DISK_BLOCK / SECTOR)
+#define SEGMENTS_MAX 32
+#define SEGMENT_BYTES_MAX KiB(16)
+#define REQUEST_BYTES (SEGMENTS_MAX * SEGMENT_BYTES_MAX)
+
+struct request {
+	struct blk *blk;
+	bool in_flight;
+	struct virtq_chain chain;
+	struct disk_op op;
+	uint8_t *buffer; /* so that the guest never sees a block half sealed, or changes one */
+};
+
+struct blk {
+	struct virtio_device device;
+	struct virtio_blk_config config;
+	struct disk *disk;
+	bool busy; /* in work() or settle(), whose callers tell the driver */
+	struct request request[DISK_OPS_MAX];
+};
+
+static struct blk *blk_of(struct virtio_device *device)
+{
+	return container_of(device, struct blk, device);
+}
+
+/* The status is the last byte that the device may write. */
+static void complete(struct request *request, uint8_t status, size_t data_written)
+{
+	struct span *writable = &request->chain.writable;
+
+	span_skip(writable, writable->len - 1);
+	span_write(writable, &status, 1);
+	virtq_push(request->blk->device.queue, request->chain.head, data_written + 1);
+}
+
+static void disk_done(struct disk_op *op, const char *failure)
+{
+	struct request *request = container_of(op, struct request, op);
+	struct blk *blk = request->blk;
+	size_t len = op->writing ? 0 : op->count * DISK_BLOCK;
+
+	request->in_flight = false;
+	if (failure) {
+		/* An error in the guest would come long after its write() had seemed to succeed. */
+		ending_declare(blk->device.host.ending, VMM_END_HOST,
+			       "the host could not %s the VM's disk: %s",
+			       op->writing ? "write" : "read", failure);
+	} else if (blk->device.live) {
+		span_write(&request->chain.writable, op->data, len);
+		complete(request, VIRTIO_BLK_S_OK, len);
+		if (!blk->busy)
+			virtio_serve(&blk->device);
+	}
+}
+
+/* Fills in the request's `op`, or says why not. */
+static uint8_t decode(struct request *request, const struct virtio_blk_outhdr *header)
+{
+	const struct disk *disk = request->blk->disk;
+	bool writing = header->type == VIRTIO_BLK_T_OUT;
+	size_t len = writing ? request->chain.readable.len : request->chain.writable.len - 1;
+	uint64_t block = header->sector / SECTORS_PER_BLOCK, count = len / DISK_BLOCK;
+
+	if (!writing && header->type != VIRTIO_BLK_T_IN)
+		return VIRTIO_BLK_S_UNSUPP;
+	if (header->sector % SECTORS_PER_BLOCK || len % DISK_BLOCK || len > REQUEST_BYTES ||
+	    block + count > disk_blocks(disk) || (writing && !disk_is_writable(disk)))
+		return VIRTIO_BLK_S_IOERR;
+
+	request->op = (struct disk_op){
+		.writing = writing, .block = block, .count = count, .done = disk_done
+	};
+	return VIRTIO_BLK_S_OK;
+}
+
+static bool must_wait(const struct blk *blk, const struct disk_op *op)
+{
+	for (size_t i = 0; i < DISK_OPS_MAX; i++) {
+		const struct disk_op *other = &blk->request[i].op;
+
+		if (blk->request[i].in_flight && (op->writing || other->writing) &&
+		    op->block < other->block + other->count && other->block < op->block + op->count)
+			return true;
+	}
+	return false;
+}
+
+static void start(struct request *request)
+{
+	struct disk_op *op = &request->op;
+
+	if (!request->buffer)
+		request->buffer = xreallocarray(NULL, REQUEST_BYTES, 1);
+	op->data = request->buffer;
+	if (op->writing)
+		span_read(&request->chain.readable, op->data, op->count * DISK_BLOCK);
+	request->in_flight = true;
+	disk_start(request->blk->disk, op);
+}
+
+static struct request *idle_request(struct blk *blk)
+{
+	for (size_t i = 0; i < DISK_OPS_MAX; i++)
+		if (!blk->request[i].in_flight)
+			return &blk->request[i];
+	return NULL;
+}
+
+/* False when there is nothing to do until a kick or a completion. */
+static bool take_request(struct blk *blk)
+{
+	struct request *request = idle_request(blk);
+	struct virtio_blk_outhdr header;
+
+	if (!request || !virtq_pop(blk->device.queue, &request->chain))
+		return false;
+	if (!span_read(&request->chain.readable, &header, sizeof(header)) ||
+	    request->chain.writable.len == 0) {
+		virtio_fault(&blk->device, "a request lacks its header or its status");
+		return false;
+	}
+
+	uint8_t status = decode(request, &header);
+
+	if (status != VIRTIO_BLK_S_OK) {
+		complete(request, status, 0);
+	} else if (must_wait(blk, &request->op)) {
+		virtq_unpop(blk->device.queue);
+		return false;
+	} else {
+		start(request);
+	}
+	return true;
+}
+
+static bool work(struct virtio_device *device)
+{
+	struct blk *blk = blk_of(device);
+	unsigned budget = VIRTIO_WORK_BUDGET;
+
+	blk->busy = true;
+	while (budget > 0 && take_request(blk))
+		budget--;
+	blk->busy = false;
+	return budget == 0;
+}
+
+static void settle(struct virtio_device *device)
+{
+	struct blk *blk = blk_of(device);
+
+	blk->busy = true;
+	disk_drain(blk->disk);
+	blk->busy = false;
+	loop_ring(device->kick.fd); /* for requests that were waiting on those */
+}
+
+static void blk_free(struct virtio_device *device)
+{
+	struct blk *blk = blk_of(device);
+
+	disk_free(blk->disk);
+	for (size_t i = 0; i < DISK_OPS_MAX; i++)
+		free(blk->request[i].buffer);
+	free(blk);
+}
+
+static const struct virtio_kind blk_kind = {
+	.name = "disk",
+	.id = VIRTIO_ID_BLOCK,
+	.queue_count = 1,
+	.work = work,
+	.settle = settle,
+	.free = blk_free,
+};
+
+struct virtio_device *blk_new(const struct virtio_host *host, struct disk *disk, struct error *err)
+{
+	struct blk *blk = NEW(struct blk);
+	bool writable = disk_is_writable(disk);
+
+	blk->disk = disk;
+	if (!virtio_init(&blk->device, &blk_kind, host, err)) {
+		virtio_free(&blk->device);
+		return NULL;
+	}
+	for (size_t i = 0; i < DISK_OPS_MAX; i++)
+		blk->request[i].blk = blk;
+
+	/* No FLUSH: a disk that dies with its VM has nothing to make durable. */
+	blk->device.features |= BIT(VIRTIO_BLK_F_SIZE_MAX) | BIT(VIRTIO_BLK_F_SEG_MAX) |
+				BIT(VIRTIO_BLK_F_BLK_SIZE) | (writable ? 0 : BIT(VIRTIO_BLK_F_RO));
+	blk->config = (struct virtio_blk_config){
+		.capacity = (writable ? MiB(DISK_MIB_MAX) : disk_blocks(disk) * DISK_BLOCK) / SECTOR,
+		.size_max = SEGMENT_BYTES_MAX,
+		.seg_max = SEGMENTS_MAX,
+		.blk_size = DISK_BLOCK,
+	};
+	blk->device.config = &blk->config;
+	blk->device.config_len = sizeof(blk->config);
+	return &blk->device;
+}

@@ -1,0 +1,93 @@
+/*
+ * What all virtio devices share: their life, their queues and their interrupt.
+ *
+ * Two kinds of thread meet here, and no lock is shared between them. vCPUs set a device up through
+ * its registers (mmio.h). At DRIVER_OK the settings freeze and the device goes `live`; from then on
+ * the queues belong to the loop's thread. To keep that simple a device lives once: a reset or a
+ * fault after DRIVER_OK stops it for good.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "vmm/ending.h"
+#include "vmm/state.h"
+#include "vmm/virtio/queue.h"
+
+#define VIRTIO_QUEUES_MAX 3
+
+/* How many requests a device takes from a queue before it lets others have the loop. */
+#define VIRTIO_WORK_BUDGET VIRTQ_SIZE_MAX
+
+/* What a device needs of the VM around it. */
+struct virtio_host {
+	const struct guest_mem *mem;
+	struct loop *loop;
+	struct ending *ending;
+};
+
+struct virtio_device;
+
+struct virtio_kind {
+	const char *name;
+	uint32_t id;
+	unsigned queue_count;
+
+	/* Does what can be done, if the device is live. True if it ran out of budget. */
+	bool (*work)(struct virtio_device *device);
+
+	/* Saves or loads what the device knows beyond its queues. Optional. */
+	bool (*transfer)(struct virtio_device *device, struct state *state, struct error *err);
+
+	/* Completes the requests that it has taken. Optional. */
+	void (*settle)(struct virtio_device *device);
+
+	/* Frees what surrounds `device`. */
+	void (*free)(struct virtio_device *device);
+};
+
+struct virtio_registers {
+	uint64_t driver_features;
+	uint32_t status;
+	uint32_t device_features_word, driver_features_word;
+	uint32_t queue_index;
+};
+
+/* Embedded in each device. */
+struct virtio_device {
+	const struct virtio_kind *kind;
+	struct virtio_host host;
+	uint64_t features;
+	const void *config; /* never changes */
+	size_t config_len;
+
+	struct watch kick; /* one bell for all queues */
+	int irq_fd;
+	atomic_uint interrupt_status;
+	atomic_bool live;
+
+	pthread_mutex_t registers_lock; /* among vCPUs */
+	struct virtio_registers registers;
+	bool frozen;
+	struct virtq queue[VIRTIO_QUEUES_MAX];
+};
+
+/* The device adds its own features and config afterwards. Call virtio_free() on failure too. */
+bool virtio_init(struct virtio_device *device, const struct virtio_kind *kind,
+		 const struct virtio_host *host, struct error *err);
+void virtio_free(struct virtio_device *device);
+
+/* Freezes the settings and, if they are sound, makes the device live. */
+void virtio_activate(struct virtio_device *device);
+
+/* Runs the device's `work`, then interrupts the driver if it wants that. For the loop's thread. */
+void virtio_serve(struct virtio_device *device);
+
+/* The driver broke a rule. Stops the device, and ends the VM, which is of no use without it. */
+void virtio_fault(struct virtio_device *device, const char *fault);
+
+/* With the vCPUs paused: leaves guest memory at rest until the loop's next turn. */
+void virtio_settle(struct virtio_device *device);
+
+/* For a settled device, or a new one whose guest memory is in place. */
+bool virtio_transfer(struct virtio_device *device, struct state *state, struct error *err);

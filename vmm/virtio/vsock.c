@@ -1,0 +1,246 @@
+#include "vmm/virtio/vsock.h"
+
+#include <linux/virtio_ids.h>
+#include <sys/queue.h>
+
+#include "vmm/virtio/vsock_stream.h"
+
+enum { QUEUE_TO_GUEST, QUEUE_FROM_GUEST, QUEUE_EVENTS, QUEUE_COUNT };
+
+/* Beyond the connections, room for resets that answer packets which belong to none. */
+#define LINKS_MAX (VSOCK_CONNECTIONS_MAX + VIRTQ_SIZE_MAX)
+
+struct ports {
+	uint32_t host, guest;
+};
+
+struct link {
+	TAILQ_ENTRY(link) entry;
+	struct vsock *vsock;
+	struct ports ports;
+	struct watch socket; /* -1 if there is only a reset to send */
+	struct vsock_stream stream;
+};
+
+struct vsock {
+	struct virtio_device device;
+	struct virtio_vsock_config config;
+	uint32_t last_host_port;
+	uint32_t link_count;
+	TAILQ_HEAD(, link) links; /* whoever has just sent goes to the back */
+};
+
+static struct vsock *vsock_of(struct virtio_device *device)
+{
+	return container_of(device, struct vsock, device);
+}
+
+static void socket_ready(struct watch *socket, uint32_t events)
+{
+	struct link *link = container_of(socket, struct link, socket);
+
+	vsock_stream_on_socket(&link->stream, events);
+	virtio_serve(&link->vsock->device);
+}
+
+static struct link *add_link(struct vsock *vsock, struct ports ports, int fd)
+{
+	struct link *link = NEW(struct link);
+
+	link->vsock = vsock;
+	link->ports = ports;
+	link->socket = (struct watch){ fd, socket_ready };
+	link->stream.fd = fd;
+	link->stream.phase = fd < 0 ? VSOCK_RESETTING : VSOCK_NEW;
+	TAILQ_INSERT_TAIL(&vsock->links, link, entry);
+	vsock->link_count++;
+	return link;
+}
+
+static void remove_link(struct vsock *vsock, struct link *link)
+{
+	TAILQ_REMOVE(&vsock->links, link, entry);
+	vsock->link_count--;
+	loop_close(vsock->device.host.loop, &link->socket);
+	vsock_stream_release(&link->stream);
+	free(link);
+}
+
+static struct link *find_link(struct vsock *vsock, struct ports ports)
+{
+	struct link *link;
+
+	TAILQ_FOREACH(link, &vsock->links, entry)
+		if (link->ports.host == ports.host && link->ports.guest == ports.guest)
+			break;
+	return link;
+}
+
+void vsock_connect(struct virtio_device *device, int fd, uint32_t port)
+{
+	struct vsock *vsock = vsock_of(device);
+	struct ports ports = { .guest = port };
+	struct error ignored;
+
+	if (vsock->link_count >= VSOCK_CONNECTIONS_MAX) {
+		close(fd);
+		return;
+	}
+	do
+		ports.host = ++vsock->last_host_port;
+	while (find_link(vsock, ports));
+
+	/* The socket starts out writable, and that event sends the request. */
+	struct link *link = add_link(vsock, ports, fd);
+
+	if (!loop_add(device->host.loop, &link->socket, EPOLLIN | EPOLLOUT | EPOLLET, &ignored))
+		remove_link(vsock, link);
+}
+
+static void deliver(struct vsock *vsock, const struct virtio_vsock_hdr *header, struct span *payload)
+{
+	struct ports ports = { header->dst_port, header->src_port };
+	struct link *link = find_link(vsock, ports);
+
+	if (header->src_cid != VSOCK_GUEST_CID || header->dst_cid != VSOCK_HOST_CID)
+		return;
+	if (link && header->type == VIRTIO_VSOCK_TYPE_STREAM)
+		vsock_stream_receive(&link->stream, header, payload);
+	else if (!link && header->op != VIRTIO_VSOCK_OP_RST)
+		add_link(vsock, ports, -1);
+}
+
+/* With no room for a reset, the guest's packets wait until it takes some (section 5.10.6.1). */
+static bool receive_packet(struct vsock *vsock)
+{
+	struct virtq *queue = &vsock->device.queue[QUEUE_FROM_GUEST];
+	struct virtio_vsock_hdr header;
+	struct virtq_chain chain;
+
+	if (vsock->link_count == LINKS_MAX || !virtq_pop(queue, &chain))
+		return false;
+	if (!span_read(&chain.readable, &header, sizeof(header)) || header.len > chain.readable.len) {
+		virtio_fault(&vsock->device, "a packet is cut short");
+		return false;
+	}
+	span_truncate(&chain.readable, header.len);
+	deliver(vsock, &header, &chain.readable);
+	virtq_push(queue, chain.head, 0);
+	return true;
+}
+
+static struct link *next_sender(struct vsock *vsock)
+{
+	struct link *link;
+
+	TAILQ_FOREACH(link, &vsock->links, entry)
+		if (vsock_stream_has_packet(&link->stream))
+			break;
+	return link;
+}
+
+static bool send_packet(struct vsock *vsock)
+{
+	struct virtq *queue = &vsock->device.queue[QUEUE_TO_GUEST];
+	struct link *link = next_sender(vsock);
+	struct virtq_chain chain;
+
+	if (!link || !virtq_pop(queue, &chain))
+		return false;
+
+	struct span room = chain.writable;
+	struct virtio_vsock_hdr header = {
+		.src_cid = VSOCK_HOST_CID,
+		.dst_cid = VSOCK_GUEST_CID,
+		.src_port = link->ports.host,
+		.dst_port = link->ports.guest,
+		.type = VIRTIO_VSOCK_TYPE_STREAM,
+	};
+
+	if (!span_skip(&room, sizeof(header)) || room.len == 0) {
+		virtio_fault(&vsock->device, "a buffer is too small for a packet");
+		return false;
+	}
+	vsock_stream_make_packet(&link->stream, &header, &room);
+	span_write(&chain.writable, &header, sizeof(header));
+	virtq_push(queue, chain.head, sizeof(header) + header.len);
+
+	TAILQ_REMOVE(&vsock->links, link, entry);
+	TAILQ_INSERT_TAIL(&vsock->links, link, entry);
+	return true;
+}
+
+static bool work(struct virtio_device *device)
+{
+	struct vsock *vsock = vsock_of(device);
+	unsigned received = 0, sent = 0;
+
+	while (received < VIRTIO_WORK_BUDGET && receive_packet(vsock))
+		received++;
+	while (sent < VIRTIO_WORK_BUDGET && device->live && send_packet(vsock))
+		sent++;
+
+	bool was_full = vsock->link_count == LINKS_MAX;
+
+	for (struct link *link = TAILQ_FIRST(&vsock->links), *next; link; link = next) {
+		next = TAILQ_NEXT(link, entry);
+		if (vsock_stream_is_over(&link->stream))
+			remove_link(vsock, link);
+	}
+	return received == VIRTIO_WORK_BUDGET || sent == VIRTIO_WORK_BUDGET ||
+	       (was_full && vsock->link_count < LINKS_MAX);
+}
+
+/*
+ * A clone has none of the host's sockets, so it resets each connection that its guest still knows.
+ * That needs no transport reset, which would race with the clone's first connection.
+ */
+static bool transfer(struct virtio_device *device, struct state *state, struct error *err)
+{
+	struct vsock *vsock = vsock_of(device);
+	uint32_t count = vsock->link_count;
+	struct link *link;
+
+	state_field(state, vsock->last_host_port);
+	state_field(state, count);
+	if (count > LINKS_MAX)
+		return fail_damaged(err, "it has too many connections");
+	while (vsock->link_count < count)
+		add_link(vsock, (struct ports){ 0 }, -1);
+	TAILQ_FOREACH(link, &vsock->links, entry)
+		state_field(state, link->ports);
+	return true;
+}
+
+static void vsock_free(struct virtio_device *device)
+{
+	struct vsock *vsock = vsock_of(device);
+
+	while (!TAILQ_EMPTY(&vsock->links))
+		remove_link(vsock, TAILQ_FIRST(&vsock->links));
+	free(vsock);
+}
+
+static const struct virtio_kind vsock_kind = {
+	.name = "vsock",
+	.id = VIRTIO_ID_VSOCK,
+	.queue_count = QUEUE_COUNT,
+	.work = work,
+	.transfer = transfer,
+	.free = vsock_free,
+};
+
+struct virtio_device *vsock_new(const struct virtio_host *host, struct error *err)
+{
+	struct vsock *vsock = NEW(struct vsock);
+
+	TAILQ_INIT(&vsock->links);
+	if (!virtio_init(&vsock->device, &vsock_kind, host, err)) {
+		virtio_free(&vsock->device);
+		return NULL;
+	}
+	vsock->config.guest_cid = VSOCK_GUEST_CID;
+	vsock->device.config = &vsock->config;
+	vsock->device.config_len = sizeof(vsock->config);
+	return &vsock->device;
+}

@@ -1,0 +1,68 @@
+#include "vmm/working_set.h"
+
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "common/scope.h"
+#include "vmm/pages.h"
+
+/* Linux 6.11 added this, and older headers lack it. */
+#ifndef KVM_PRE_FAULT_MEMORY
+struct kvm_pre_fault_memory {
+	__u64 gpa, size, flags, padding[5];
+};
+#define KVM_PRE_FAULT_MEMORY _IOWR(KVMIO, 0xd5, struct kvm_pre_fault_memory)
+#endif
+
+bool working_set_save(const struct guest_mem *mem, int pagemap_fd, int fd, struct error *err)
+{
+	scoped_page_set touched = { 0 };
+
+	return (page_set_add_touched(&touched, mem, pagemap_fd, err) &&
+		page_set_write(&touched, fd, err)) ||
+	       fail_context(err, "the working set");
+}
+
+/* Fills in the host's page tables, copying the pages that will be written. Linux 5.14. */
+static bool map_for_host(const struct guest_mem *mem, const struct page_run *run)
+{
+	return madvise(mem->host + run->first * GUEST_PAGE, run->count * GUEST_PAGE,
+		       run->use == PAGE_WRITTEN ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0;
+}
+
+/* Fills in the nested page tables from the host's. */
+static bool map_for_guest(const struct guest_mem *mem, int vcpu_fd, const struct page_run *run)
+{
+	uint8_t *start = mem->host + run->first * GUEST_PAGE, *end = start + run->count * GUEST_PAGE;
+
+	for (size_t i = 0; i < mem->region_count; i++) {
+		const struct guest_region *region = &mem->region[i];
+		uint8_t *from = MAX(start, region->host), *to = MIN(end, region->host + region->len);
+		struct kvm_pre_fault_memory range = {
+			.gpa = region->start.raw + (uint64_t)(from - region->host),
+			.size = from < to ? (uint64_t)(to - from) : 0,
+		};
+
+		while (range.size > 0) /* KVM moves the range on by what it has done */
+			if (ioctl(vcpu_fd, KVM_PRE_FAULT_MEMORY, &range) < 0 && errno != EINTR)
+				return false;
+	}
+	return true;
+}
+
+bool working_set_map(const struct guest_mem *mem, const struct kvm *kvm, int fd, struct error *err)
+{
+	scoped_page_set set = { 0 };
+
+	if (lseek(fd, 0, SEEK_END) == 0)
+		return true;
+	if (!page_set_read(&set, mem, fd, err))
+		return fail_context(err, "the working set");
+
+	/* A kernel that cannot do either leaves the guest to fault the pages in. */
+	for (size_t i = 0; i < set.count && map_for_host(mem, &set.run[i]);)
+		i++;
+	for (size_t i = 0; i < set.count && map_for_guest(mem, kvm->vcpu_fd[0], &set.run[i]);)
+		i++;
+	return true;
+}
