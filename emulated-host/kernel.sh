@@ -21,8 +21,21 @@ unpack_package() {
 		tar -x -C package --wildcards --transform='s|.*/||' '*/vmlinuz-*' "${patterns[@]/%/.ko.xz}"
 }
 
-# An emulated CPU is slow to decompress, check signatures and parse type information, so the modules
-# are stripped of all three.
+# Prints the 32-bit field at an offset of a file.
+field() {
+	od -An -tu4 -j "$(($2))" -N4 "$1"
+}
+
+# An emulated CPU is slow to decompress, so QEMU gets the ELF file from inside the bzImage. The
+# offsets are from the kernel's Documentation/arch/x86/boot.rst. The payload ends with its own size.
+unpack_kernel() {
+	local setup_sectors=$(($(field "$1" 0x1f1) & 0xff))
+	local start=$(((setup_sectors + 1) * 512 + $(field "$1" 0x248)))
+	local length=$(($(field "$1" 0x24c) - 4))
+	dd if="$1" iflag=skip_bytes,count_bytes skip="$start" count="$length" bs=1M | zstd -d >"$2"
+}
+
+# It is also slow to check signatures and parse type information, so the modules lose both.
 pack_modules() {
 	local i
 	mkdir modules
@@ -37,7 +50,7 @@ pack_modules() {
 build() {
 	say "emulated-host: fetching $metapackage" 2>&3
 	unpack_package
-	cp package/vmlinuz-* "$1/kernel"
+	unpack_kernel package/vmlinuz-* "$1/kernel"
 	pack_modules "$1/modules.cpio"
 }
 

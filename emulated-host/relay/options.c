@@ -26,7 +26,6 @@ static const char *const system_folders[] = {
 	"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives",
 };
 
-/* Both paths are real. */
 static bool is_within(const char *path, const char *folder)
 {
 	size_t len = strlen(folder);
@@ -52,15 +51,19 @@ static bool add_share(struct relay_options *options, const char *path, struct er
 		return fail_errno(err, "cannot share %s", path);
 	if (!S_ISDIR(info.st_mode))
 		return fail_as(err, ERROR_INVALID, "cannot share %s: it is not a folder", path);
+
+	/* An absolute path is kept as the program will spell it, links and all. */
+	const char *inside = path[0] == '/' ? path : real;
+
 	for (size_t i = 0; i < options->share_count; i++)
-		if (is_within(path[0] == '/' ? path : real, options->shares[i]))
+		if (is_within(inside, options->shares[i]) && is_within(real, options->shares[i]))
 			return true;
 	if (holds_users_home(real))
 		return fail_as(err, ERROR_INVALID,
 			       "will not share %s: it holds your whole home folder", path);
 	if (options->share_count == HOST_SHARES_MAX)
 		return fail_as(err, ERROR_TOO_LARGE, "too many shares; name a folder above them");
-	options->shares[options->share_count++] = xstrdup(path[0] == '/' ? path : real);
+	options->shares[options->share_count++] = xstrdup(inside);
 	return true;
 }
 

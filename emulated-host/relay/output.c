@@ -23,7 +23,7 @@ static void *copy(void *context)
 		got = io_read_some(output->source_fd, chunk, sizeof(chunk), WAIT_FOREVER, &err);
 	while (got > 0 && io_write(output->target_fd, chunk, (size_t)got, WAIT_FOREVER, &err));
 	output->done = true;
-	close_fd(&output->source_fd);
+	shutdown(output->source_fd, SHUT_RDWR);
 	return NULL;
 }
 
@@ -54,8 +54,14 @@ bool relay_output_is_done(const struct relay_output *output)
 	return output->done;
 }
 
+void relay_output_cancel(struct relay_output *output)
+{
+	pthread_cancel(output->thread);
+}
+
 void relay_output_free(struct relay_output *output)
 {
 	pthread_join(output->thread, NULL);
+	close(output->source_fd);
 	free(output);
 }

@@ -13,6 +13,9 @@ struct relay_output *relay_output_start(int target_fd, int *socket, struct error
 /* Whether the socket has ended and all that it carried is written. */
 bool relay_output_is_done(const struct relay_output *output);
 
-/* Waits until it is done. */
+/* Gives up what is not yet written. */
+void relay_output_cancel(struct relay_output *output);
+
+/* Waits until it is done or cancelled. */
 void relay_output_free(struct relay_output *output);
 DEFINE_SCOPED(relay_output, relay_output_free);

@@ -17,7 +17,7 @@
 /* docs/emulated-host.md says what goes wrong without each of the unusual settings. */
 #define KERNEL_ARGS \
 	"console=ttyS0 quiet panic=-1 oops=panic mitigations=off nohz=off highres=off " \
-	"no_timer_check cryptomgr.notests"
+	"no_timer_check cryptomgr.notests swiotlb=noforce"
 
 struct option_pair {
 	const char *name;

@@ -198,9 +198,11 @@ static void release(struct relay *relay)
 	/* Closing the streams is what lets the outputs end. */
 	if (relay->mux)
 		mux_free(relay->mux);
-	for (size_t i = 0; i < ARRAY_LEN(relay->outputs); i++)
-		if (relay->outputs[i])
-			relay_output_free(relay->outputs[i]);
+	for (size_t i = 0; i < ARRAY_LEN(relay->outputs) && relay->outputs[i]; i++) {
+		if (relay->interrupted)
+			relay_output_cancel(relay->outputs[i]);
+		relay_output_free(relay->outputs[i]);
+	}
 }
 
 int relay_run(const struct relay_options *options, int signal_fd)
