@@ -11,4 +11,8 @@ features=none,ext_attr,dir_index,dir_nlink,filetype,extent,flex_bg,meta_bg,spars
 features+=,large_file,huge_file,extra_isize,uninit_bg
 rm -f "$1.new"
 mkfs.ext4 -q -O "$features" -b 4096 -I 256 -N 16384 -m 0 -E lazy_itable_init=1 "$1.new" 64M >/dev/null
+
+# A disk reads as zeros past the end of its base, so only the start need be kept.
+cmp --ignore-initial=8M:0 --bytes=56M "$1.new" /dev/zero
+truncate --size=8M "$1.new"
 mv "$1.new" "$1"

@@ -28,7 +28,7 @@ quietly = @printf '  %-4s %s\n' $1 $@;
 endif
 
 # $(call objects,SOURCES)
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $1))
 plain_objects = $(patsubst %.c,$(PLAIN)/%.o,$1)
 
 # Recipes: $(call link,FLAGS AND LIBRARIES)
@@ -41,6 +41,9 @@ link_plain = $(call link_with,-static-pie $1)
 
 $(BUILD)/obj/%.o: %.c setup/compile.mk
 	$(call compile,$(INSTRUMENT))
+
+$(BUILD)/obj/%.o: %.S setup/compile.mk
+	$(call compile)
 
 $(BUILD)/obj/plain/%.o: %.c setup/compile.mk
 	$(call compile,$(FORTIFY))

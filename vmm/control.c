@@ -1,0 +1,177 @@
+#include "vmm/control.h"
+
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "common/unix.h"
+#include "vmm/vm.h"
+
+/* A VMM that nobody makes a VM in must not linger. */
+#define OWNER_TIMEOUT SECONDS(60)
+
+struct control {
+	struct loop *loop;
+	struct ending *ending;
+	struct vm *vm;	     /* NULL if the host has no KVM for us */
+	struct error no_kvm; /* why; the first caller is told */
+	struct watch listener;
+	struct watch owner; /* -1 until there is a VM */
+	bool abandoned;
+	int64_t deadline;
+};
+
+/* A connection, until its request has been served. */
+struct call {
+	struct control *control;
+	struct watch socket;
+	struct vmm_request request;
+	struct unix_fds fds;
+};
+
+static bool do_boot(struct control *control, struct call *call, struct error *err)
+{
+	return vm_boot(control->vm, &call->request.size, call->fds.fd, err);
+}
+
+static bool do_restore(struct control *control, struct call *call, struct error *err)
+{
+	return vm_restore(control->vm, &call->request.size, call->fds.fd, err);
+}
+
+static bool do_run(struct control *control, struct call *call, struct error *err)
+{
+	(void)err;
+	control->deadline = call->request.deadline;
+	vm_run(control->vm);
+	return true;
+}
+
+static bool do_connect(struct control *control, struct call *call, struct error *err)
+{
+	(void)err;
+	vm_connect(control->vm, take_fd(&call->socket.fd), call->request.port);
+	return true;
+}
+
+static bool do_snapshot(struct control *control, struct call *call, struct error *err)
+{
+	return vm_snapshot(control->vm, call->fds.fd, err);
+}
+
+static bool do_working_set(struct control *control, struct call *call, struct error *err)
+{
+	return vm_save_working_set(control->vm, call->fds.fd[0], err);
+}
+
+static const struct operation {
+	bool (*perform)(struct control *control, struct call *call, struct error *err);
+	size_t fd_count;
+	bool makes_vm;
+} operations[VMM_OP_COUNT] = {
+	[VMM_OP_BOOT] = { do_boot, VMM_BOOT_FDS, true },
+	[VMM_OP_RESTORE] = { do_restore, VMM_RESTORE_FDS, true },
+	[VMM_OP_RUN] = { do_run, 0, false },
+	[VMM_OP_CONNECT] = { do_connect, 0, false },
+	[VMM_OP_SNAPSHOT] = { do_snapshot, VMM_SNAPSHOT_FDS, false },
+	[VMM_OP_WORKING_SET] = { do_working_set, 1, false },
+};
+
+static bool perform(struct control *control, struct call *call, struct error *err)
+{
+	const struct vmm_request *request = &call->request;
+
+	if (!control->vm)
+		return fail(err, "%s", control->no_kvm.message);
+	if (request->version != VMM_PROTOCOL_VERSION)
+		return fail(err, "the daemon speaks version %u, and its VMM %d; restart the daemon",
+			    request->version, VMM_PROTOCOL_VERSION);
+	if (request->op >= VMM_OP_COUNT || call->fds.count != operations[request->op].fd_count)
+		return fail(err, "a request to the VMM is malformed");
+	if (operations[request->op].makes_vm != (control->owner.fd < 0))
+		return fail(err, "a request to the VMM came out of turn");
+	return operations[request->op].perform(control, call, err);
+}
+
+static void owner_left(struct watch *owner, uint32_t events)
+{
+	(void)events;
+	container_of(owner, struct control, owner)->abandoned = true;
+}
+
+static void call_ready(struct watch *socket, uint32_t events)
+{
+	struct call *call = container_of(socket, struct call, socket);
+	struct control *control = call->control;
+	struct vmm_reply reply = { 0 };
+	struct error err;
+
+	(void)events;
+	loop_remove(control->loop, socket);
+	if (!unix_receive(socket->fd, &call->request, sizeof(call->request), &call->fds,
+			  WAIT_UNTIL(0), &err) ||
+	    !perform(control, call, &err)) {
+		reply.failed = true;
+		snprintf(reply.message, sizeof(reply.message), "%.*s", VMM_MESSAGE_BYTES - 1,
+			 err.message);
+	}
+	if (socket->fd >= 0)
+		unix_send(socket->fd, &reply, sizeof(reply), NULL, &err);
+
+	/* The first caller owns the VM. If it did not get one, there is nothing to stay for. */
+	if (control->owner.fd < 0) {
+		control->owner.fd = take_fd(&socket->fd);
+		control->deadline = NO_DEADLINE;
+		control->abandoned =
+			reply.failed || !loop_add(control->loop, &control->owner, EPOLLRDHUP, &err);
+	}
+	close_fd(&socket->fd);
+	unix_fds_close(&call->fds);
+	free(call);
+}
+
+static void listener_ready(struct watch *listener, uint32_t events)
+{
+	struct control *control = container_of(listener, struct control, listener);
+	int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	struct error err;
+
+	(void)events;
+	if (fd < 0)
+		return;
+
+	struct call *call = NEW(struct call);
+
+	*call = (struct call){ .control = control, .socket = { fd, call_ready } };
+	if (!loop_add(control->loop, &call->socket, EPOLLIN, &err)) {
+		close(fd);
+		free(call);
+	}
+}
+
+bool control_serve(int listener, struct error *err)
+{
+	struct control control = {
+		.loop = loop_new(err),
+		.listener = { listener, listener_ready },
+		.owner = { -1, owner_left },
+		.deadline = now_ms() + OWNER_TIMEOUT,
+	};
+	struct vmm_report report;
+
+	control.ending = control.loop ? ending_new(control.loop, err) : NULL;
+	if (!control.ending || !loop_add(control.loop, &control.listener, EPOLLIN, err))
+		return false;
+	control.vm = vm_new(control.loop, control.ending, &control.no_kvm);
+
+	while (!control.abandoned && !ending_has_come(control.ending)) {
+		loop_turn(control.loop, control.deadline);
+		if (now_ms() >= control.deadline)
+			ending_declare(control.ending, VMM_END_DEADLINE, "the VM's time ran out");
+	}
+
+	/* Sent before the streams close, so it is there for whoever sees one of them end. */
+	ending_report(control.ending, &report);
+	if (!control.abandoned)
+		unix_send(control.owner.fd, &report, sizeof(report), NULL, err);
+	return true;
+}

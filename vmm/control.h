@@ -1,0 +1,7 @@
+/* The VMM's side of vmm_protocol.h. */
+#pragma once
+
+#include "common/error.h"
+
+/* Serves `listener` until the VM has ended or its owner has left. The process must then exit. */
+bool control_serve(int listener, struct error *err);

@@ -1,0 +1,185 @@
+#include "vmm/vm.h"
+
+#include <fcntl.h>
+#include <linux/virtio_mmio.h>
+
+#include "vmm/arch.h"
+#include "vmm/mem_layer.h"
+#include "vmm/vcpus.h"
+#include "vmm/virtio/blk.h"
+#include "vmm/virtio/mmio.h"
+#include "vmm/virtio/vsock.h"
+#include "vmm/working_set.h"
+
+/* Linux names the disks in this order: vda, vdb. */
+enum { DEVICE_IMAGE, DEVICE_SCRATCH, DEVICE_VSOCK, DEVICE_COUNT };
+
+_Static_assert(DEVICE_COUNT <= ARCH_DEVICE_SLOTS, "each device has a slot");
+
+struct vm {
+	struct virtio_host host;
+	int system_fd;
+	int pagemap_fd;
+
+	struct vm_size size;
+	bool is_clone;
+	struct guest_mem mem;
+	struct kvm kvm;
+	struct board *board;
+	struct disk *scratch; /* its device's */
+	struct virtio_device *device[DEVICE_COUNT];
+	struct vcpus *vcpus;
+};
+
+struct vm *vm_new(struct loop *loop, struct ending *ending, struct error *err)
+{
+	scoped_fd int pagemap_fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	int system_fd = pagemap_fd < 0 ? -1 : open(KVM_DEVICE, O_RDWR | O_CLOEXEC);
+
+	if (system_fd < 0) {
+		fail_errno(err, "cannot open %s", pagemap_fd < 0 ? "/proc/self/pagemap" : KVM_DEVICE);
+		return NULL;
+	}
+
+	struct vm *vm = NEW(struct vm);
+
+	vm->host = (struct virtio_host){ &vm->mem, loop, ending };
+	vm->system_fd = system_fd;
+	vm->pagemap_fd = take_fd(&pagemap_fd);
+	return vm;
+}
+
+static void serve_access(void *context, struct kvm_run *run)
+{
+	struct vm *vm = context;
+
+	for (unsigned i = 0; run->exit_reason == KVM_EXIT_MMIO && i < DEVICE_COUNT; i++) {
+		uint64_t offset = run->mmio.phys_addr - arch_device_slot(i).addr.raw;
+
+		if (offset >= VIRTIO_MMIO_BYTES)
+			continue;
+		if (run->mmio.is_write)
+			virtio_mmio_write(vm->device[i], offset, run->mmio.data, run->mmio.len);
+		else
+			virtio_mmio_read(vm->device[i], offset, run->mmio.data, run->mmio.len);
+		return;
+	}
+	board_access(vm->board, run);
+}
+
+static bool plug(struct vm *vm, unsigned index, struct virtio_device *device, struct error *err)
+{
+	struct device_slot slot = arch_device_slot(index);
+	guest_addr_t doorbell = GUEST_ADDR(slot.addr.raw + VIRTIO_MMIO_QUEUE_NOTIFY);
+
+	vm->device[index] = device;
+	return device && kvm_route_write(&vm->kvm, doorbell, device->kick.fd, err) &&
+	       kvm_route_irq(&vm->kvm, slot.irq, device->irq_fd, err);
+}
+
+static bool add_devices(struct vm *vm, int fds[VMM_DISK_FDS], struct error *err)
+{
+	struct disk *image = disk_new_read_only(vm->host.loop, take_fd(&fds[VMM_FD_IMAGE]), err);
+
+	if (!image)
+		return false;
+	vm->scratch = disk_new(vm->host.loop, take_fd(&fds[VMM_FD_SCRATCH_BASE]),
+			       take_fd(&fds[VMM_FD_SCRATCH_TOP]), MiB(vm->size.disk_mib), err);
+	return vm->scratch && plug(vm, DEVICE_IMAGE, blk_new(&vm->host, image, err), err) &&
+	       plug(vm, DEVICE_SCRATCH, blk_new(&vm->host, vm->scratch, err), err) &&
+	       plug(vm, DEVICE_VSOCK, vsock_new(&vm->host, err), err);
+}
+
+static bool add_memory(struct vm *vm, const struct vm_size *size, struct error *err)
+{
+	if (size->vcpus < 1 || size->vcpus > VCPUS_MAX || size->memory_mib < MEMORY_MIB_MIN ||
+	    size->memory_mib > MEMORY_MIB_MAX || size->disk_mib < DISK_MIB_MIN ||
+	    size->disk_mib > DISK_MIB_MAX)
+		return fail(err, "the VM's size is out of range");
+	vm->size = *size;
+	return arch_mem_init(&vm->mem, MiB(size->memory_mib), err);
+}
+
+static bool assemble(struct vm *vm, int fds[VMM_DISK_FDS], struct error *err)
+{
+	if (!kvm_init(&vm->kvm, vm->system_fd, &vm->mem, err))
+		return false;
+	vm->board = board_new(&vm->kvm, vm->host.ending, err);
+	return vm->board && add_devices(vm, fds, err) && kvm_add_vcpus(&vm->kvm, vm->size.vcpus, err);
+}
+
+static bool start_vcpus(struct vm *vm, struct error *err)
+{
+	vm->vcpus = vcpus_start(&vm->kvm, vm->host.ending, serve_access, vm, err);
+	return vm->vcpus != NULL;
+}
+
+bool vm_boot(struct vm *vm, const struct vm_size *size, int fds[VMM_BOOT_FDS], struct error *err)
+{
+	struct boot_plan plan = { fds[VMM_FD_KERNEL], fds[VMM_FD_INITRAMFS], DEVICE_COUNT };
+
+	return add_memory(vm, size, err) && assemble(vm, fds, err) &&
+	       arch_boot(&vm->kvm, &vm->mem, &plan, err) && start_vcpus(vm, err);
+}
+
+/* Devices come last, since one that is loaded may raise an interrupt. */
+static bool transfer(struct vm *vm, struct state *state, struct error *err)
+{
+	struct vm_size saved = vm->size;
+
+	state_field(state, saved);
+	if (saved.vcpus != vm->size.vcpus || saved.memory_mib != vm->size.memory_mib ||
+	    saved.disk_mib > vm->size.disk_mib)
+		return fail(err, "the snapshot is of a VM of another size");
+	if (!board_transfer(vm->board, state, err))
+		return false;
+	for (unsigned i = 0; i < DEVICE_COUNT; i++)
+		if (!virtio_transfer(vm->device[i], state, err))
+			return false;
+	return true;
+}
+
+/* Memory is mapped before KVM knows of it, or KVM would be told of each mapping. */
+bool vm_restore(struct vm *vm, const struct vm_size *size, int fds[VMM_RESTORE_FDS],
+		struct error *err)
+{
+	scoped_state state = { 0 };
+
+	vm->is_clone = true;
+	return state_begin_load(&state, fds[VMM_FD_STATE], err) && add_memory(vm, size, err) &&
+	       mem_layer_map(&vm->mem, fds[VMM_FD_MEMORY], err) && assemble(vm, fds, err) &&
+	       transfer(vm, &state, err) && state_end_load(&state, err) &&
+	       working_set_map(&vm->mem, &vm->kvm, fds[VMM_FD_WORKING_SET], err) &&
+	       start_vcpus(vm, err);
+}
+
+/* Memory comes after the state, since KVM writes to the guest's pages as it gives that up. */
+bool vm_snapshot(struct vm *vm, const int fds[VMM_SNAPSHOT_FDS], struct error *err)
+{
+	scoped_state state = { 0 };
+
+	if (vm->is_clone)
+		return fail(err, "only a VM that was booted can be saved");
+	vcpus_pause(vm->vcpus);
+	for (unsigned i = 0; i < DEVICE_COUNT; i++)
+		virtio_settle(vm->device[i]);
+	state_begin_save(&state);
+	return transfer(vm, &state, err) && state_end_save(&state, fds[VMM_FD_NEW_STATE], err) &&
+	       mem_layer_save(&vm->mem, vm->pagemap_fd, fds[VMM_FD_NEW_MEMORY], err) &&
+	       disk_flatten(vm->scratch, fds[VMM_FD_NEW_SCRATCH], err);
+}
+
+void vm_run(struct vm *vm)
+{
+	vcpus_resume(vm->vcpus);
+}
+
+void vm_connect(struct vm *vm, int fd, uint32_t port)
+{
+	vsock_connect(vm->device[DEVICE_VSOCK], fd, port);
+}
+
+bool vm_save_working_set(struct vm *vm, int fd, struct error *err)
+{
+	return working_set_save(&vm->mem, vm->pagemap_fd, fd, err);
+}
