@@ -1,0 +1,128 @@
+#include "cli/args.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const struct option_form {
+	const char *brief; /* or NULL */
+	const char *name;
+	const char *value; /* its name in the help; NULL if there is none */
+	const char *help;
+} forms[] = {
+	[OPTION_HELP] = { "-h", "--help", NULL, "show this help" },
+	[OPTION_JSON] = { NULL, "--json", NULL, "print one JSON object, as the API has it" },
+	[OPTION_FORCE] = { NULL, "--force", NULL, "cancel runs instead of waiting for them" },
+	[OPTION_ACCEL] = { NULL, "--accel", "MODE", "auto (default), kvm or emulated" },
+
+	[OPTION_LANGUAGE] = { "-l", "--language", "NAME", "python, node or bash" },
+	[OPTION_CODE] = { "-c", "--code", "CODE", "the program's source, in place of FILE" },
+	[OPTION_FILE] = { "-f", "--file", "PATH[:DEST]", "copy a file or folder in; repeatable" },
+	[OPTION_OUT] = { "-o", "--out", "DIR", "bring back the files it made or changed" },
+	[OPTION_ENV] = { "-e", "--env", "NAME[=VALUE]", "set a variable, or pass on yours" },
+	[OPTION_TEMPLATE] = { "-t", "--template", "NAME", "the VM's image (default base)" },
+	[OPTION_TIMEOUT] = { NULL, "--timeout", "DURATION", "such as 90s or 1h (default 5m)" },
+	[OPTION_MEMORY] = { NULL, "--memory", "SIZE", "such as 256M or 2G (default 512M)" },
+	[OPTION_CPUS] = { NULL, "--cpus", "N", "virtual CPUs (default 1)" },
+	[OPTION_DISK] = { NULL, "--disk", "SIZE", "room for what it writes (default 2G)" },
+
+	[OPTION_POOL] = { NULL, "--pool", "N", "VMs kept ready (default 2)" },
+	[OPTION_MAX_VMS] = { NULL, "--max-vms", "N", "VMs at once (default 64)" },
+	[OPTION_MAX_MEMORY] = { NULL, "--max-memory", "SIZE",
+				"for all VMs (default 80% of the host's)" },
+	[OPTION_QUEUE] = { NULL, "--queue", "N", "runs that may wait for room (default 256)" },
+	[OPTION_QUEUE_TIMEOUT] = { NULL, "--queue-timeout", "DURATION",
+				   "how long each may wait (default 60s)" },
+	[OPTION_IDLE_EXIT] = { NULL, "--idle-exit", "DURATION",
+			       "exit after this long idle (default never)" },
+};
+
+/* Whether `word` is this option. `*attached` is then the value within the word, or NULL. */
+static bool matches(const struct option_form *form, const char *word, const char **attached)
+{
+	size_t len = strlen(form->name);
+
+	if (starts_with(word, form->name) && (word[len] == '\0' || word[len] == '=')) {
+		*attached = word[len] ? word + len + 1 : NULL;
+		return true;
+	}
+	if (form->brief && starts_with(word, form->brief)) {
+		*attached = word[2] ? word + 2 : NULL;
+		return true;
+	}
+	return false;
+}
+
+/* Takes one option, and its value, off the front of `*words`. */
+static bool take_option(char ***words, const enum option_id *accepted, struct arg *arg,
+			struct error *err)
+{
+	const char *word = *(*words)++;
+	const char *value = NULL;
+
+	while (*accepted && !matches(&forms[*accepted], word, &value))
+		accepted++;
+	if (!*accepted)
+		return fail_as(err, ERROR_INVALID, "unknown option %.*s", (int)strcspn(word, "="),
+			       word);
+
+	const struct option_form *form = &forms[*accepted];
+
+	if (!form->value && value)
+		return fail_as(err, ERROR_INVALID, "%s takes no value", form->name);
+	if (form->value && !value && !**words)
+		return fail_as(err, ERROR_INVALID, "%s needs a value: %s %s", word, word,
+			       form->value);
+	if (!value)
+		value = form->value ? *(*words)++ : "";
+	*arg = (struct arg){ *accepted, form->name, value };
+	return true;
+}
+
+static bool is_option(const char *word)
+{
+	return word && word[0] == '-' && word[1] && !streq(word, "--");
+}
+
+struct args *args_parse(char **words, const enum option_id *accepted, struct error *err)
+{
+	scoped(args) *args = NEW(struct args);
+	size_t count = 0;
+
+	while (words[count])
+		count++;
+	args->given = xcalloc(count + 1, sizeof(struct arg));
+	for (struct arg *arg = args->given; is_option(*words); arg++)
+		if (!take_option(&words, accepted, arg, err))
+			return NULL;
+	args->after_dashes = *words && streq(*words, "--");
+	args->operands = words + args->after_dashes;
+	return take(args);
+}
+
+void args_free(struct args *args)
+{
+	free(args->given);
+	free(args);
+}
+
+const char *args_value(const struct args *args, enum option_id id)
+{
+	const char *value = NULL;
+
+	for (const struct arg *arg = args->given; arg->id; arg++)
+		if (arg->id == id)
+			value = arg->value;
+	return value;
+}
+
+void args_print_help(const enum option_id *accepted)
+{
+	for (; *accepted; accepted++) {
+		const struct option_form *form = &forms[*accepted];
+		scoped_heap char *spelling =
+			xasprintf("%s %s", form->name, form->value ? form->value : "");
+
+		printf("  %2s%c %-26s%s\n", form->brief ? form->brief : "", form->brief ? ',' : ' ',
+		       spelling, form->help);
+	}
+}

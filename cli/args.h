@@ -1,0 +1,63 @@
+/* The command line's options. Each is described once here, and a command lists those it takes. */
+#pragma once
+
+#include "common/error.h"
+#include "common/scope.h"
+
+enum option_id {
+	OPTION_NONE, /* ends a list */
+	OPTION_HELP,
+	OPTION_JSON,
+	OPTION_FORCE,
+	OPTION_ACCEL,
+
+	/* A task and its VM. */
+	OPTION_LANGUAGE,
+	OPTION_CODE,
+	OPTION_FILE,
+	OPTION_OUT,
+	OPTION_ENV,
+	OPTION_TEMPLATE,
+	OPTION_TIMEOUT,
+	OPTION_MEMORY,
+	OPTION_CPUS,
+	OPTION_DISK,
+
+	/* The daemon's tuning. */
+	OPTION_POOL,
+	OPTION_MAX_VMS,
+	OPTION_MAX_MEMORY,
+	OPTION_QUEUE,
+	OPTION_QUEUE_TIMEOUT,
+	OPTION_IDLE_EXIT,
+};
+
+#define OPTIONS(...) ((const enum option_id[]){ __VA_ARGS__, OPTION_HELP, OPTION_NONE })
+
+/* One use of an option. */
+struct arg {
+	enum option_id id;
+	const char *name;  /* the long form, such as "--file" */
+	const char *value; /* "" for an option that takes none */
+};
+
+/* The strings are those of the words that were parsed. */
+struct args {
+	struct arg *given; /* in order, up to an OPTION_NONE */
+	char **operands;   /* up to a NULL */
+	bool after_dashes; /* "--" came before the operands */
+};
+
+/*
+ * Parses `words`, which end with a NULL. "--name VALUE", "--name=VALUE", "-n VALUE" and "-nVALUE"
+ * are the same. Options end at "--" or at the first operand, so later operands may look like them.
+ */
+struct args *args_parse(char **words, const enum option_id *accepted, struct error *err);
+void args_free(struct args *args);
+DEFINE_SCOPED(args, args_free);
+
+/* The value that the option was given last; NULL if it was not given. */
+const char *args_value(const struct args *args, enum option_id id);
+
+/* Prints a line of help for each option. */
+void args_print_help(const enum option_id *accepted);

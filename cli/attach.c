@@ -1,0 +1,191 @@
+#include "cli/attach.h"
+
+#include <inttypes.h>
+
+#include "cli/command.h"
+#include "cli/feed.h"
+#include "cli/interrupt.h"
+#include "cli/show.h"
+#include "common/bounds.h"
+#include "common/frame.h"
+#include "common/log.h"
+
+/* After these the daemon sends every file whole. Any other reason may have cut one short. */
+static const char *const orderly_reasons[] = { "exited", "signaled", "timeout", "out_of_memory" };
+
+struct receiver {
+	const struct attachment *to;
+	struct buf stdout_bytes, stderr_bytes; /* gathered for JSON */
+	json_t *result;			       /* once the task has ended */
+};
+
+static void receiver_release(struct receiver *receiver)
+{
+	buf_release(&receiver->stdout_bytes);
+	buf_release(&receiver->stderr_bytes);
+	json_decref(receiver->result);
+}
+
+/* A stream has no limit of its own, so the one on a whole reply is applied here. */
+static void gather(struct receiver *receiver, struct buf *bytes, const struct frame *frame)
+{
+	size_t room = WHOLE_OUTPUT_MAX - receiver->stdout_bytes.len - receiver->stderr_bytes.len;
+
+	buf_add(bytes, frame->data, MIN(frame->len, room));
+	if (frame->len <= room)
+		return;
+	receiver->result = json_pack(
+		"{s:o, s:s, s:i, s:o}", "id", json_text(receiver->to->reply->run_id), "reason",
+		"output_limit", "exit_code", EXIT_MAYFLY, "message",
+		json_sprintf("the output passed %" PRIu64 " MiB; without --json it has no limit",
+			     WHOLE_OUTPUT_MAX / MiB(1)));
+}
+
+static bool on_output(struct receiver *receiver, const struct frame *frame, struct error *err)
+{
+	bool is_stdout = frame->type == FRAME_STDOUT;
+
+	if (receiver->to->as_json) {
+		gather(receiver, is_stdout ? &receiver->stdout_bytes : &receiver->stderr_bytes,
+		       frame);
+		return true;
+	}
+	if (io_write(is_stdout ? STDOUT_FILENO : STDERR_FILENO, frame->data, frame->len,
+		     WAIT_FOREVER, err))
+		return true;
+	if (err->kind == ERROR_CLOSED)
+		err->kind = ERROR_CANCELLED;
+	return fail_context(err, "standard %s", is_stdout ? "output" : "error");
+}
+
+static bool on_file(struct receiver *receiver, const struct frame *frame, struct error *err)
+{
+	struct copy_out *out = receiver->to->files_out;
+
+	if (!out)
+		return fail(err, "the daemon sent files that nobody asked for");
+	if (frame->type == FRAME_FILE_DATA) {
+		copy_out_write(out, frame->data, frame->len);
+		return true;
+	}
+
+	scoped_json *entry = frame_json(frame, err);
+
+	if (!entry)
+		return fail_context(err, "cannot read a file's entry");
+	copy_out_begin(out, entry);
+	return true;
+}
+
+static bool on_exit_frame(struct receiver *receiver, const struct frame *frame, struct error *err)
+{
+	scoped_json *result = frame_json(frame, err);
+	const json_t *code = json_object_get(result, "exit_code");
+
+	if (!result)
+		return fail_context(err, "cannot read the result");
+	if (!json_is_integer(code) || (json_integer_value(code) & ~0xff) ||
+	    !json_get_text(result, "reason"))
+		return fail(err, "the daemon's result lacks a reason or an exit code");
+	receiver->result = take(result);
+	return true;
+}
+
+static bool (*const handlers[])(struct receiver *, const struct frame *, struct error *) = {
+	[FRAME_STDOUT] = on_output,  [FRAME_STDERR] = on_output,   [FRAME_FILE] = on_file,
+	[FRAME_FILE_DATA] = on_file, [FRAME_EXIT] = on_exit_frame,
+};
+
+/* A stream that ends before its result is ERROR_CLOSED. */
+static bool receive(struct receiver *receiver, struct error *err)
+{
+	scoped(frame_reader) *reader = frame_reader_new(receiver->to->reply->stream);
+	struct frame frame;
+
+	while (!receiver->result) {
+		if (!frame_read(reader, &frame, WAIT_FOREVER, err))
+			return fail_context(err, "lost the daemon during the run");
+		if (frame.type >= ARRAY_LEN(handlers) || !handlers[frame.type])
+			return fail(err, "the daemon sent a frame of type %u", frame.type);
+		if (!handlers[frame.type](receiver, &frame, err))
+			return false;
+	}
+	return true;
+}
+
+static bool ended_in_order(const json_t *result)
+{
+	for (size_t i = 0; i < ARRAY_LEN(orderly_reasons); i++)
+		if (streq(json_get_text(result, "reason"), orderly_reasons[i]))
+			return true;
+	return false;
+}
+
+static void print_result(const struct receiver *receiver)
+{
+	const struct buf *out = &receiver->stdout_bytes, *err = &receiver->stderr_bytes;
+
+	json_set_bytes(receiver->result, "stdout", buf_text(out), out->len);
+	json_set_bytes(receiver->result, "stderr", buf_text(err), err->len);
+	if (receiver->to->files_out)
+		json_object_set(receiver->result, "files", copy_out_list(receiver->to->files_out));
+	show_json(receiver->result);
+}
+
+static void explain_result(const json_t *result)
+{
+	const char *message = json_get_text(result, "message");
+	scoped_buf console = { 0 };
+	struct error ignored;
+
+	if (message)
+		log_line("%s", message);
+	if (json_get_bytes(result, "console", &console, &ignored) && console.len > 0) {
+		log_line("the last lines on the VM's console:");
+		show_quoted(console.data, console.len);
+	}
+}
+
+static int conclude(const struct receiver *receiver, struct error *err)
+{
+	struct copy_out *out = receiver->to->files_out;
+	bool stored = !out || copy_out_end(out, !ended_in_order(receiver->result), err);
+
+	if (receiver->to->as_json)
+		print_result(receiver);
+	else
+		explain_result(receiver->result);
+	return stored ? (int)json_integer_value(json_object_get(receiver->result, "exit_code"))
+		      : -1;
+}
+
+int attach_task(const struct attachment *attachment, struct error *err)
+{
+	__attribute__((cleanup(receiver_release))) struct receiver receiver = { .to = attachment };
+	scoped(copy_in) *files_in = attachment->files_in;
+	const struct interrupt *interrupt =
+		interrupt_forward(attachment->site, attachment->reply, err);
+
+	if (!interrupt)
+		return -1;
+	if (attachment->as_json && attachment->files_out)
+		copy_out_list(attachment->files_out);
+
+	scoped(feed) *feed = feed_start(attachment->reply->stream, take(files_in), err);
+
+	if (!feed)
+		return -1;
+
+	bool ended = receive(&receiver, err);
+
+	/* A hang-up from this side explains whatever came of it, a "cancelled" included. */
+	if (feed_failed(feed, err))
+		return -1;
+	if (ended)
+		return conclude(&receiver, err);
+	if (interrupt_signal(interrupt))
+		return EXIT_SIGNAL(interrupt_signal(interrupt));
+	if (err->kind == ERROR_CLOSED)
+		site_point_to_log(attachment->site, err);
+	return -1;
+}

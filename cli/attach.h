@@ -1,0 +1,23 @@
+/*
+ * Makes a task in a VM behave like a local program, over the framed stream.
+ *
+ * Standard input and output belong to the caller's shell and must stay blocking, so each thing
+ * that can block has a thread: the feed sends, the calling thread receives, and a third waits for
+ * signals. None of them waits for another.
+ */
+#pragma once
+
+#include "cli/copy_in.h"
+#include "cli/copy_out.h"
+#include "cli/rest.h"
+
+struct attachment {
+	const struct site *site;
+	const struct rest_reply *reply; /* upgraded */
+	struct copy_in *files_in;	/* attach_task() takes it over */
+	struct copy_out *files_out;	/* or NULL */
+	bool as_json;			/* gather the output, and print the whole result */
+};
+
+/* Follows the task to its end, once in a process. Returns as a command's main() does. */
+int attach_task(const struct attachment *attachment, struct error *err);

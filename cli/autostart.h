@@ -1,0 +1,13 @@
+/* Requests that bring a private daemon to life when they need one. */
+#pragma once
+
+#include "cli/accel.h"
+#include "cli/rest.h"
+
+/*
+ * As rest_send(), for a request that may safely be repeated. Where the site is private, a daemon
+ * that is absent or exiting is started anew with `accel`, and so is an idle one of an older build.
+ * ACCEL_KVM refuses an emulated daemon, whoever started it. Call it before the process has threads.
+ */
+bool autostart_send(const struct site *site, enum accel accel, const struct rest_request *request,
+		    struct rest_reply *reply, struct error *err);

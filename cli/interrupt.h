@@ -1,0 +1,21 @@
+/*
+ * Ctrl-C, SIGTERM and SIGHUP, on their way to a task. One that the caller ignores, as nohup does,
+ * stays ignored.
+ */
+#pragma once
+
+#include "cli/rest.h"
+
+/* From now on each ends the process with 128 + its number, which cancels a run that waits. */
+void interrupt_exits(void);
+
+/*
+ * From now on the first is sent to the task of the upgraded `reply`. If the task has not ended two
+ * seconds later, or at another Ctrl-C, the stream is shut down. Call it before starting any other
+ * thread. What it returns lasts as long as the process.
+ */
+struct interrupt *interrupt_forward(const struct site *site, const struct rest_reply *reply,
+				    struct error *err);
+
+/* The signal that came, or 0. */
+int interrupt_signal(const struct interrupt *interrupt);

@@ -1,0 +1,238 @@
+#include "cli/rest.h"
+
+#include <curl/curl.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/scope.h"
+#include "common/unix.h"
+
+#define REPLY_BYTES_MAX MiB(64)
+#define RUN_ID_HEADER "Mayfly-Run-Id:"
+#define STATUS_SWITCHING_PROTOCOLS 101
+#define STATUS_UNAVAILABLE 503
+
+struct exchange {
+	int sock;
+	CURL *curl;
+	struct curl_slist *headers;
+	struct buf sent, received;
+	long status; /* 0 until the reply's head has ended */
+	char run_id[REST_ID_BYTES];
+};
+
+static void exchange_release(struct exchange *exchange)
+{
+	curl_easy_cleanup(exchange->curl);
+	curl_slist_free_all(exchange->headers);
+	buf_release(&exchange->sent);
+	buf_release(&exchange->received);
+	close_fd(&exchange->sock);
+}
+
+/* libcurl gets a copy of the socket, so that the connection can outlive the request. */
+static curl_socket_t lend_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
+{
+	const struct exchange *exchange = context;
+
+	(void)purpose, (void)address;
+	return fcntl(exchange->sock, F_DUPFD_CLOEXEC, 0);
+}
+
+static int already_connected(void *context, curl_socket_t sock, curlsocktype purpose)
+{
+	(void)context, (void)sock, (void)purpose;
+	return CURL_SOCKOPT_ALREADY_CONNECTED;
+}
+
+static void keep_run_id(struct exchange *exchange, const char *line, size_t len)
+{
+	scoped_heap char *text = xasprintf("%.*s", (int)len, line);
+
+	if (strncasecmp(text, RUN_ID_HEADER, strlen(RUN_ID_HEADER)) != 0)
+		return;
+
+	const char *id = text + strlen(RUN_ID_HEADER);
+
+	id += strspn(id, " \t");
+	snprintf(exchange->run_id, sizeof(exchange->run_id), "%.*s", (int)strcspn(id, " \t\r\n"),
+		 id);
+}
+
+/* Stops libcurl at the end of a 101. It cannot have read ahead: the client's frame comes first. */
+static size_t on_header(char *line, size_t size, size_t count, void *context)
+{
+	struct exchange *exchange = context;
+
+	if (line[0] == '\r' || line[0] == '\n')
+		curl_easy_getinfo(exchange->curl, CURLINFO_RESPONSE_CODE, &exchange->status);
+	else
+		keep_run_id(exchange, line, size * count);
+	return exchange->status == STATUS_SWITCHING_PROTOCOLS ? 0 : size * count;
+}
+
+static size_t on_body(char *bytes, size_t size, size_t count, void *context)
+{
+	struct exchange *exchange = context;
+
+	buf_add(&exchange->received, bytes, size * count);
+	return exchange->received.len <= REPLY_BYTES_MAX ? size * count : 0;
+}
+
+static void add_header(struct exchange *exchange, const char *line)
+{
+	exchange->headers = curl_slist_append(exchange->headers, line);
+}
+
+static bool add_key(struct exchange *exchange, struct error *err)
+{
+	const char *key = getenv("MAYFLY_API_KEY");
+
+	if (!key || !*key)
+		return true;
+	if (strpbrk(key, "\r\n"))
+		return fail_as(err, ERROR_INVALID, "MAYFLY_API_KEY has a line break in it");
+
+	scoped_heap char *line = xasprintf("Authorization: Bearer %s", key);
+
+	add_header(exchange, line);
+	return true;
+}
+
+static void prepare(struct exchange *exchange, const struct rest_request *request)
+{
+	scoped_heap char *url = xasprintf("http://localhost%s", request->path);
+	CURL *curl = exchange->curl;
+
+	if (request->upgrade) {
+		add_header(exchange, "Connection: Upgrade");
+		add_header(exchange, "Upgrade: mayfly-stream");
+	}
+	if (request->body) {
+		add_header(exchange, "Content-Type: application/json");
+		add_header(exchange, "Expect:"); /* saves a round trip */
+		json_add_to_buf(&exchange->sent, request->body);
+		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, exchange->sent.data);
+		curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)exchange->sent.len);
+	}
+	curl_easy_setopt(curl, CURLOPT_URL, url);
+	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, exchange->headers);
+	curl_easy_setopt(curl, CURLOPT_USERAGENT, "mayfly/" MAYFLY_VERSION);
+	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
+	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+
+	/* The path is never used: naming one keeps libcurl from its resolver. */
+	curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, "lent");
+	curl_easy_setopt(curl, CURLOPT_PROXY, "");
+	curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, lend_socket);
+	curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, exchange);
+	curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, already_connected);
+
+	curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+	curl_easy_setopt(curl, CURLOPT_HEADERDATA, exchange);
+	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
+}
+
+static bool explain_transport(const struct site *site, const struct exchange *exchange,
+			      CURLcode code, struct error *err)
+{
+	bool closed = code == CURLE_GOT_NOTHING || code == CURLE_SEND_ERROR ||
+		      code == CURLE_RECV_ERROR || code == CURLE_COULDNT_CONNECT;
+
+	if (closed && exchange->status == 0)
+		fail_as(err, ERROR_CLOSED, "the daemon closed the connection without a reply");
+	else if (code == CURLE_OPERATION_TIMEDOUT)
+		fail_as(err, ERROR_TIMEOUT, "the daemon does not answer");
+	else
+		fail(err, "cannot read the daemon's reply: %s", curl_easy_strerror(code));
+	return site_point_to_log(site, err);
+}
+
+static bool explain_refusal(const struct exchange *exchange, struct error *err)
+{
+	scoped_json *body =
+		json_parse_object(buf_text(&exchange->received), exchange->received.len, err);
+	const json_t *error = json_object_get(body, "error");
+	const char *code = json_get_text(error, "code");
+	const char *message = json_get_text(error, "message");
+
+	if (!code || !message)
+		return fail(err, "the daemon answered with the HTTP status %ld", exchange->status);
+	if (exchange->status == STATUS_UNAVAILABLE && streq(code, "unavailable"))
+		return fail_as(err, ERROR_UNAVAILABLE, "%s", message);
+	return fail(err, "%s", message);
+}
+
+static bool take_stream(struct exchange *exchange, struct rest_reply *reply, struct error *err)
+{
+	if (exchange->status != STATUS_SWITCHING_PROTOCOLS || !exchange->run_id[0])
+		return fail(err, "the daemon did not open a stream for the run");
+	memcpy(reply->run_id, exchange->run_id, sizeof(reply->run_id));
+	reply->stream = take_fd(&exchange->sock);
+	return true;
+}
+
+static bool take_body(const struct exchange *exchange, struct rest_reply *reply, struct error *err)
+{
+	const struct buf *text = &exchange->received;
+
+	reply->body = text->len ? json_parse_object(text->data, text->len, err) : json_object();
+	return reply->body || fail_context(err, "cannot read the daemon's reply");
+}
+
+bool rest_send(const struct site *site, const struct rest_request *request,
+	       struct rest_reply *reply, struct error *err)
+{
+	__attribute__((cleanup(exchange_release))) struct exchange exchange = {
+		.sock = unix_connect(site->socket, err),
+	};
+
+	rest_reply_release(reply);
+	if (exchange.sock < 0 && err->kind == ERROR_UNAVAILABLE)
+		return fail_as(err, ERROR_UNAVAILABLE,
+			       "no daemon listens on %s; start it, or check MAYFLY_SOCKET",
+			       site->socket);
+	if (exchange.sock < 0 || !add_key(&exchange, err))
+		return false;
+	exchange.curl = curl_easy_init();
+	if (!exchange.curl)
+		return fail(err, "cannot set up libcurl");
+	prepare(&exchange, request);
+
+	CURLcode code = curl_easy_perform(exchange.curl);
+
+	if (exchange.status >= 300)
+		return explain_refusal(&exchange, err);
+	if (code != CURLE_OK && exchange.status != STATUS_SWITCHING_PROTOCOLS)
+		return explain_transport(site, &exchange, code, err);
+	return request->upgrade ? take_stream(&exchange, reply, err)
+				: take_body(&exchange, reply, err);
+}
+
+bool rest_found_no_daemon(const struct error *err)
+{
+	return err->kind == ERROR_UNAVAILABLE || err->kind == ERROR_CLOSED;
+}
+
+bool rest_shut_down(const struct site *site, bool force, struct error *err)
+{
+	scoped_json *body = json_pack("{s:b}", "force", force);
+	scoped_reply reply = REST_NO_REPLY;
+	struct rest_request request = {
+		.method = "POST",
+		.path = "/v1/shutdown",
+		.body = body,
+		.timeout_ms = REST_TIMEOUT,
+	};
+
+	return rest_send(site, &request, &reply, err);
+}
+
+void rest_reply_release(struct rest_reply *reply)
+{
+	json_decref(take(reply->body));
+	close_fd(&reply->stream);
+}

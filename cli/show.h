@@ -1,0 +1,34 @@
+/* Ways to show the user things. Whatever came from elsewhere is made safe for a terminal. */
+#pragma once
+
+#include "common/json.h"
+
+/* Prints `value` as one line of standard output. */
+void show_json(const json_t *value);
+
+/* Writes another program's lines to standard error, set off from Mayfly's own. */
+void show_quoted(const char *text, size_t len);
+
+struct show_column {
+	const char *title;
+	const char *key;
+
+	/* Makes a cell, which the caller frees, of the value under `key`. That may be NULL. */
+	char *(*format)(const json_t *value);
+};
+
+char *show_as_text(const json_t *value);
+char *show_as_count(const json_t *value);
+char *show_as_mib(const json_t *value);
+char *show_as_ms(const json_t *value);
+
+/* Prints the titles, and a row for each object in the array `rows`. */
+void show_table(const struct show_column *columns, size_t count, const json_t *rows);
+
+/* Files that were not copied. The first few are named and the rest counted. Zeroed is none. */
+struct show_omissions {
+	size_t count;
+};
+
+void show_omission(struct show_omissions *omissions, const char *path, const char *why);
+void show_omissions_end(const struct show_omissions *omissions);

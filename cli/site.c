@@ -1,0 +1,145 @@
+#include "cli/site.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "common/scope.h"
+#include "common/unix.h"
+
+#define SOCKET_NAME "api.sock"
+#define SYSTEM_SOCKET "/run/mayfly/" SOCKET_NAME
+
+/* An empty variable counts as unset. */
+static const char *setting(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
+static bool make_absolute(char out[PATH_MAX], const char *path, struct error *err)
+{
+	char cwd[PATH_MAX] = "";
+
+	if (path[0] != '/' && !getcwd(cwd, sizeof(cwd)))
+		return fail_errno(err, "cannot find %s from the working directory", path);
+	if (snprintf(out, PATH_MAX, "%s%s%s", cwd, *cwd ? "/" : "", path) >= PATH_MAX)
+		return fail_as(err, ERROR_INVALID, "this path is too long: %s", path);
+	return true;
+}
+
+static char *choose_home(struct error *err)
+{
+	const char *home = setting("MAYFLY_HOME");
+	const char *data = setting("XDG_DATA_HOME");
+	const char *user_home = setting("HOME");
+
+	if (home)
+		return xstrdup(home);
+	if (data && data[0] == '/') /* the XDG specification has a relative one ignored */
+		return xasprintf("%s/mayfly", data);
+	if (!user_home) {
+		const struct passwd *account = getpwuid(getuid());
+
+		if (!account) {
+			fail(err, "this account has no home folder; set MAYFLY_HOME");
+			return NULL;
+		}
+		user_home = account->pw_dir;
+	}
+	return xasprintf("%s/.local/share/mayfly", user_home);
+}
+
+/* Whether the socket is the home's under another spelling, such as through a link. */
+static bool socket_is_in_home(const struct site *site)
+{
+	struct stat folder, home;
+
+	if (!ends_with(site->socket, "/" SOCKET_NAME))
+		return false;
+
+	scoped_heap char *path =
+		xasprintf("%.*s", (int)(strlen(site->socket) - strlen(SOCKET_NAME)), site->socket);
+
+	return stat(path, &folder) == 0 && stat(site->home, &home) == 0 &&
+	       folder.st_dev == home.st_dev && folder.st_ino == home.st_ino;
+}
+
+bool site_from_environment(struct site *site, struct error *err)
+{
+	const char *named = setting("MAYFLY_SOCKET");
+	scoped_heap char *home = choose_home(err);
+
+	if (!home)
+		return false;
+	for (size_t len = strlen(home); len > 1 && home[len - 1] == '/'; len--)
+		home[len - 1] = '\0';
+	if (!make_absolute(site->home, home, err))
+		return false;
+
+	scoped_heap char *own = site_path(site, SOCKET_NAME);
+
+	if (!make_absolute(site->socket, named ? named : own, err))
+		return false;
+	site->is_private = streq(site->socket, own) || socket_is_in_home(site);
+	return true;
+}
+
+bool site_find(struct site *site, struct error *err)
+{
+	if (setting("MAYFLY_HOME") || setting("MAYFLY_SOCKET") || access(SYSTEM_SOCKET, F_OK) < 0)
+		return site_from_environment(site, err);
+	*site = (struct site){ .home = "/var/lib/mayfly", .socket = SYSTEM_SOCKET };
+	return true;
+}
+
+char *site_path(const struct site *site, const char *name)
+{
+	return xasprintf("%s/%s", site->home, name);
+}
+
+bool site_listens(const struct site *site)
+{
+	struct error err;
+	scoped_fd int sock = unix_connect(site->socket, &err);
+
+	return sock >= 0 || err.kind == ERROR_BUSY;
+}
+
+/* Unlike path_lock_home() this makes nothing, and two who ask at once do not see each other. */
+bool site_is_locked(const struct site *site)
+{
+	scoped_heap char *path = site_path(site, "lock");
+	scoped_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
+int64_t site_generation(const struct site *site)
+{
+	struct stat info;
+
+	return stat(site->socket, &info) == 0 ? mtime_ns(&info) : 0;
+}
+
+bool site_is_served_by(const struct site *site, int64_t generation)
+{
+	int64_t present = site_generation(site);
+
+	if (present != 0 && present != generation)
+		return false;
+	return site->is_private ? site_is_locked(site) : site_listens(site);
+}
+
+bool site_point_to_log(const struct site *site, struct error *err)
+{
+	scoped_heap char *log = site_path(site, SITE_LOG);
+
+	if (site->is_private && access(log, F_OK) == 0)
+		return fail_as(err, err->kind, "%s; its log is %s", err->message, log);
+	return fail_as(err, err->kind, "%s; see the log of the daemon at %s", err->message,
+		       site->socket);
+}

@@ -1,0 +1,180 @@
+#include "cli/wish.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/bounds.h"
+#include "common/io.h"
+#include "common/text.h"
+#include "common/units.h"
+
+struct field {
+	enum option_id option;
+	const char *key;
+	bool (*set)(json_t *request, const struct field *field, const char *text,
+		    struct error *err);
+	uint64_t min, max;
+};
+
+/* Arguments and variables travel as JSON strings, which would quietly change other bytes. */
+static json_t *exact_string(const char *text, struct error *err)
+{
+	json_t *string = json_string(text);
+
+	if (!string)
+		fail_as(err, ERROR_INVALID,
+			"it is not UTF-8; send such bytes in a file or as input");
+	return string;
+}
+
+static bool set_text(json_t *request, const struct field *field, const char *text,
+		     struct error *err)
+{
+	return json_object_set_new(request, field->key, exact_string(text, err)) == 0;
+}
+
+static bool set_count(json_t *request, const struct field *field, const char *text,
+		      struct error *err)
+{
+	uint64_t count;
+
+	if (!parse_count(text, field->min, field->max, &count, err))
+		return false;
+	json_object_set_new(request, field->key, json_integer((json_int_t)count));
+	return true;
+}
+
+static bool set_mib(json_t *request, const struct field *field, const char *text, struct error *err)
+{
+	uint64_t mib;
+
+	if (!parse_mib(text, &mib, err))
+		return false;
+	if (mib < field->min || mib > field->max)
+		return fail_as(err, ERROR_INVALID, "%s is not from %" PRIu64 "M to %" PRIu64 "G",
+			       text, field->min, field->max / 1024);
+	json_object_set_new(request, field->key, json_integer((json_int_t)mib));
+	return true;
+}
+
+static bool set_seconds(json_t *request, const struct field *field, const char *text,
+			struct error *err)
+{
+	int64_t ms;
+
+	if (!parse_duration(text, &ms, err))
+		return false;
+	if ((uint64_t)ms < field->min || (uint64_t)ms > field->max)
+		return fail_as(err, ERROR_INVALID, "%s is not from %" PRIu64 "ms to %" PRIu64 "h",
+			       text, field->min, field->max / MINUTES(60));
+	json_object_set_new(request, field->key,
+			    ms % 1000 ? json_real((double)ms / 1000) : json_integer(ms / 1000));
+	return true;
+}
+
+/* A bare name passes the caller's value on, or nothing if the caller has none. */
+static bool set_variable(json_t *request, const struct field *field, const char *text,
+			 struct error *err)
+{
+	const char *equals = strchrnul(text, '=');
+	scoped_heap char *name = xasprintf("%.*s", (int)(equals - text), text);
+	const char *value = *equals ? equals + 1 : getenv(name);
+
+	if (!*name || !text_is_utf8(name, strlen(name)))
+		return fail_as(err, ERROR_INVALID, "give NAME=VALUE, or NAME to pass on your own");
+	if (!value)
+		return true;
+	if (!json_object_get(request, field->key))
+		json_object_set_new(request, field->key, json_object());
+
+	json_t *variables = json_object_get(request, field->key);
+
+	return json_object_set_new(variables, name, exact_string(value, err)) == 0 ||
+	       fail_context(err, "%s", name);
+}
+
+static const struct field vm_fields[] = {
+	{ OPTION_ENV, "env", set_variable, 0, 0 },
+	{ OPTION_TEMPLATE, "template", set_text, 0, 0 },
+	{ OPTION_TIMEOUT, "timeout_s", set_seconds, 1, RUN_TIMEOUT_MAX },
+	{ OPTION_MEMORY, "memory_mib", set_mib, MEMORY_MIB_MIN, MEMORY_MIB_MAX },
+	{ OPTION_CPUS, "cpus", set_count, 1, VCPUS_MAX },
+	{ OPTION_DISK, "disk_mib", set_mib, DISK_MIB_MIN, DISK_MIB_MAX },
+};
+
+bool wish_add_vm(json_t *request, const struct args *args, struct error *err)
+{
+	for (const struct arg *arg = args->given; arg->id; arg++) {
+		for (size_t i = 0; i < ARRAY_LEN(vm_fields); i++) {
+			const struct field *field = &vm_fields[i];
+
+			if (field->option == arg->id &&
+			    !field->set(request, field, arg->value, err))
+				return fail_context(err, "%s", arg->name);
+		}
+	}
+	return true;
+}
+
+static bool add_words(json_t *request, const char *key, char **words, struct error *err)
+{
+	scoped_json *array = json_array();
+
+	for (; *words; words++)
+		if (json_array_append_new(array, exact_string(*words, err)) < 0)
+			return fail_context(err, "the argument \"%s\"", *words);
+	if (json_array_size(array) > 0)
+		json_object_set(request, key, array);
+	return true;
+}
+
+/* json_set_bytes() suits a reply. A request may have only one of the twins. */
+static void add_code(json_t *request, const char *bytes, size_t len)
+{
+	json_set_bytes(request, "code", bytes, len);
+	if (json_object_get(request, "code_base64"))
+		json_object_del(request, "code");
+}
+
+static bool add_script(json_t *request, const char *path, struct error *err)
+{
+	scoped_buf code = { 0 };
+
+	if (!strchr(path, '/') && access(path, F_OK) < 0 && errno == ENOENT)
+		return fail_as(err, ERROR_NOT_FOUND,
+			       "there is no file %s here; for a program of the VM's, use "
+			       "`mayfly run -- %s`",
+			       path, path);
+	if (!io_read_file(AT_FDCWD, path, CODE_BYTES_MAX, &code, err))
+		return false;
+	add_code(request, buf_text(&code), code.len);
+	json_object_set_new(request, "filename", json_text(basename(path)));
+	return true;
+}
+
+bool wish_add_program(json_t *request, const struct args *args, struct error *err)
+{
+	const char *language = args_value(args, OPTION_LANGUAGE);
+	const char *code = args_value(args, OPTION_CODE);
+	char **words = args->operands;
+
+	if (language)
+		json_object_set_new(request, "language", json_text(language));
+	if (code && !language && !starts_with(code, "#!"))
+		return fail_as(err, ERROR_INVALID, "-c needs a language: -l python, node or bash");
+	if (code) {
+		add_code(request, code, strlen(code));
+		return add_words(request, "args", words, err);
+	}
+	if (!words[0])
+		return fail_as(err, ERROR_INVALID,
+			       "give a FILE, -c CODE or -- PROGRAM; see `mayfly run --help`");
+	if (!args->after_dashes)
+		return add_script(request, words[0], err) &&
+		       add_words(request, "args", words + 1, err);
+	if (language)
+		return fail_as(err, ERROR_INVALID,
+			       "-l goes with a FILE or -c, not with -- PROGRAM");
+	return add_words(request, "argv", words, err);
+}
