@@ -11,8 +11,15 @@
 #define store(index, value) __atomic_store_n(&(index), value, __ATOMIC_SEQ_CST)
 
 /* With EVENT_IDX, each ring ends with the index in the other at which its writer wants a call. */
-#define used_event(queue) ((queue)->avail->ring[(queue)->state.size])
-#define avail_event(queue) (*(uint16_t *)&(queue)->used->ring[(queue)->state.size])
+static uint16_t *used_event(const struct virtq *queue)
+{
+	return &queue->avail->ring[queue->state.size];
+}
+
+static uint16_t *avail_event(const struct virtq *queue)
+{
+	return (void *)&queue->used->ring[queue->state.size];
+}
 
 static bool broken(struct virtq *queue, const char *fault)
 {
@@ -55,7 +62,7 @@ static bool has_request(struct virtq *queue)
 
 	if (waiting == 0 && queue->event_idx) {
 		/* Ask for a kick, then look again for a request that came before the driver saw that. */
-		store(avail_event(queue), next);
+		store(*avail_event(queue), next);
 		waiting = (uint16_t)(load(queue->avail->idx) - next);
 	}
 	if (waiting > queue->state.size)
@@ -120,6 +127,6 @@ bool virtq_wants_interrupt(struct virtq *queue)
 		return false;
 	queue->state.used_at_last_check = now;
 	if (queue->event_idx)
-		return vring_need_event(load(used_event(queue)), now, before);
+		return vring_need_event(load(*used_event(queue)), now, before);
 	return !(load(queue->avail->flags) & VRING_AVAIL_F_NO_INTERRUPT);
 }

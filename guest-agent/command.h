@@ -1,0 +1,6 @@
+/* The "run" operation: files in, a program with its streams, files out. */
+#pragma once
+
+#include "guest-agent/operation.h"
+
+bool command_run(struct operation *op, struct error *err);

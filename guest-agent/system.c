@@ -1,0 +1,158 @@
+#include "guest-agent/system.h"
+
+#include <fcntl.h>
+#include <linux/random.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "common/agent_protocol.h"
+#include "common/io.h"
+#include "common/scope.h"
+
+#define EXT4_IOC_RESIZE_FS _IOW('f', 16, uint64_t)
+#define EXT4_BLOCK KiB(4)
+#define NOTHING_SPECIAL (MS_NOSUID | MS_NODEV | MS_NOEXEC)
+
+/* Makes the folder `target` and, given a `type`, mounts that on it. */
+struct mount {
+	const char *target, *type, *source;
+	unsigned long flags;
+	const char *options;
+};
+
+/* In the initramfs. A new scratch disk reads as zeros, so its inode tables need no clearing. */
+static const struct mount root_mounts[] = {
+	{ "/dev", "devtmpfs", "dev", 0, NULL },
+	{ "/image", "erofs", "/dev/vda", MS_RDONLY, NULL },
+	{ "/scratch", "ext4", "/dev/vdb", MS_NOATIME, "noinit_itable,no_prefetch_block_bitmaps" },
+	{ .target = "/scratch/upper" },
+	{ .target = "/scratch/work" },
+	{ "/root", "overlay", "root", MS_NOATIME,
+	  "lowerdir=/image,upperdir=/scratch/upper,workdir=/scratch/work" },
+};
+
+/* In the new root. Without favordynmods, each move into a cgroup waits out an RCU grace period. */
+static const struct mount kernel_mounts[] = {
+	{ "/proc", "proc", "proc", NOTHING_SPECIAL, NULL },
+	{ "/sys", "sysfs", "sys", NOTHING_SPECIAL, NULL },
+	{ "/sys/fs/cgroup", "cgroup2", "cgroup", NOTHING_SPECIAL, "favordynmods" },
+	{ "/dev", "devtmpfs", "dev", MS_NOSUID, NULL },
+	{ "/dev/pts", "devpts", "pts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666" },
+	{ "/dev/shm", "tmpfs", "shm", MS_NOSUID | MS_NODEV, NULL },
+};
+
+static const struct {
+	const char *path, *target;
+} links[] = {
+	{ "/dev/fd", "/proc/self/fd" },
+	{ "/dev/stdin", "/proc/self/fd/0" },
+	{ "/dev/stdout", "/proc/self/fd/1" },
+	{ "/dev/stderr", "/proc/self/fd/2" },
+};
+
+static const struct {
+	const char *path, *value;
+} settings[] = {
+	/* The task's cgroup is the limit, and meeting it has one outcome: out of memory. */
+	{ "/proc/sys/vm/overcommit_memory", "1" },
+	{ "/proc/sys/vm/oom_dump_tasks", "0" },
+	/* Nothing needs these timers, and each would wake an idle VM. */
+	{ "/proc/sys/vm/stat_interval", "3600" },
+	{ "/proc/sys/vm/compaction_proactiveness", "0" },
+};
+
+static bool mount_all(const struct mount *mounts, size_t count, struct error *err)
+{
+	for (const struct mount *m = mounts; m < mounts + count; m++) {
+		if (mkdir(m->target, 0755) < 0 && errno != EEXIST)
+			return fail_errno(err, "cannot make %s", m->target);
+		if (m->type && mount(m->source, m->target, m->type, m->flags, m->options) < 0)
+			return fail_errno(err, "cannot mount %s on %s", m->source, m->target);
+	}
+	return true;
+}
+
+static bool keep_open(int *fd, const char *path, int flags, struct error *err)
+{
+	*fd = open(path, flags | O_CLOEXEC);
+	return *fd >= 0 || fail_errno(err, "cannot open %s", path);
+}
+
+/* The initramfs cannot be unmounted, so the new root is moved on top of it. */
+static bool enter_root(struct error *err)
+{
+	return (chdir("/root") == 0 && mount(".", "/", NULL, MS_MOVE, NULL) == 0 &&
+		chroot(".") == 0 && chdir("/") == 0) ||
+	       fail_errno(err, "cannot enter the root file system");
+}
+
+static bool start_loopback(struct error *err)
+{
+	scoped_fd int sock = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ifreq request = { .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK };
+
+	return ioctl(sock, SIOCSIFFLAGS, &request) == 0 || fail_errno(err, "cannot bring lo up");
+}
+
+static bool configure(struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_LEN(links); i++)
+		if (symlink(links[i].target, links[i].path) < 0)
+			return fail_errno(err, "cannot make %s", links[i].path);
+	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
+		if (!io_write_setting(AT_FDCWD, settings[i].path, settings[i].value, err))
+			return false;
+	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 65536, 524288 }) < 0)
+		return fail_errno(err, "cannot raise the limit on open files");
+	return start_loopback(err);
+}
+
+bool system_start(struct system *system, struct error *err)
+{
+	return mount_all(root_mounts, ARRAY_LEN(root_mounts), err) &&
+	       keep_open(&system->scratch_fd, "/scratch", O_RDONLY, err) && enter_root(err) &&
+	       mount_all(kernel_mounts, ARRAY_LEN(kernel_mounts), err) &&
+	       keep_open(&system->random_fd, "/dev/urandom", O_WRONLY, err) &&
+	       keep_open(&system->null_fd, "/dev/null", O_RDWR, err) && configure(err) &&
+	       (chdir(GUEST_HOME) == 0 || fail_errno(err, "cannot enter " GUEST_HOME));
+}
+
+/* What is written goes into a pool; only the reseed brings that to getrandom() at once. */
+static bool reseed(const struct system *system, const struct buf *seed, struct error *err)
+{
+	if (!io_write(system->random_fd, seed->data, seed->len, WAIT_FOREVER, err))
+		return fail_context(err, "/dev/urandom");
+	return ioctl(system->random_fd, RNDRESEEDCRNG) == 0 || fail_errno(err, "cannot reseed");
+}
+
+static bool set_time(int64_t ms, struct error *err)
+{
+	struct timespec now = { ms / 1000, ms % 1000 * 1000000 };
+
+	return clock_settime(CLOCK_REALTIME, &now) == 0 || fail_errno(err, "cannot set the time");
+}
+
+static bool grow_disk(const struct system *system, uint64_t mib, struct error *err)
+{
+	uint64_t blocks = MiB(mib) / EXT4_BLOCK;
+
+	return ioctl(system->scratch_fd, EXT4_IOC_RESIZE_FS, &blocks) == 0 ||
+	       fail_errno(err, "cannot grow the disk to %lu MiB", mib);
+}
+
+bool system_refresh(const struct system *system, const json_t *request, struct error *err)
+{
+	json_int_t time_ms = json_integer_value(json_object_get(request, "time_ms"));
+	json_int_t disk_mib = json_integer_value(json_object_get(request, "disk_mib"));
+	scoped_buf seed = { 0 };
+
+	return json_get_bytes(request, "seed", &seed, err) &&
+	       (seed.len == 0 || reseed(system, &seed, err)) &&
+	       (time_ms == 0 || set_time(time_ms, err)) &&
+	       (disk_mib == 0 || grow_disk(system, (uint64_t)disk_mib, err));
+}
