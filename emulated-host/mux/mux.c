@@ -14,8 +14,6 @@
 #define EVENTS_PER_RUN 64
 #define RECONNECT_MS 10
 
-static_assert(MUX_MESSAGE_MAX <= MUX_PAYLOAD_MAX, "a message is one frame");
-
 struct mux {
 	struct mux_owner owner;
 	struct mux_link link;
@@ -92,25 +90,34 @@ static void attach(struct mux *mux, struct mux_stream *stream, int fd)
 	settle(mux, stream);
 }
 
-static void connect_stream(struct mux *mux, struct mux_stream *stream)
+/* Returns false if the server is busy, which leaves the stream for a later try. */
+static bool connect_stream(struct mux *mux, struct mux_stream *stream)
 {
 	struct error err;
 	int fd = mux->owner.connect(mux->owner.context, stream->service, &err);
 
-	if (fd >= 0 || err.kind != ERROR_BUSY)
-		attach(mux, stream, fd);
-	else if (mux->reconnect_at == NO_DEADLINE)
+	if (fd < 0 && err.kind == ERROR_BUSY) {
 		mux->reconnect_at = now_ms() + RECONNECT_MS;
+		return false;
+	}
+	attach(mux, stream, fd);
+	return true;
 }
 
+/* Asking a busy server once for each waiting stream would leave it no time to catch up. */
 static void reconnect_streams(struct mux *mux)
 {
+	const struct mux_stream *turned_away = NULL;
+
 	mux->reconnect_at = NO_DEADLINE;
 	for (size_t id = 0; id < MUX_STREAMS_MAX; id++) {
 		struct mux_stream *stream = mux->streams[id];
+		bool waiting = stream && stream->fd < 0 && !stream->sent_close;
 
-		if (stream && stream->fd < 0 && !stream->sent_close)
-			connect_stream(mux, stream);
+		if (!waiting || (turned_away && turned_away->service == stream->service))
+			continue;
+		if (!connect_stream(mux, stream))
+			turned_away = stream;
 	}
 }
 

@@ -12,11 +12,12 @@
 #include "common/bounds.h"
 #include "common/error.h"
 #include "common/scope.h"
+#include "emulated-host/mux/link.h"
 
 /* A server's clients, and a program's two outputs. */
 #define MUX_STREAMS_MAX (CONNECTIONS_MAX + 2)
 
-#define MUX_MESSAGE_MAX KiB(128)
+#define MUX_MESSAGE_MAX MUX_PAYLOAD_MAX
 #define MUX_WATCHED_MAX 16
 
 struct mux_message {

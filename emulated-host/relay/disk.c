@@ -10,11 +10,6 @@
 
 #define DISK_BYTES GiB(512)
 
-/* Listed whole, so that the host's mke2fs.conf has no say. */
-#define FEATURES \
-	"none,has_journal,ext_attr,dir_index,dir_nlink,filetype,extent,flex_bg,sparse_super," \
-	"sparse_super2,large_file,huge_file,extra_isize,uninit_bg"
-
 static bool format(int fd, struct error *err)
 {
 	scoped_heap char *mkfs = relay_tool_find("mkfs.ext4", "e2fsprogs", err);
@@ -24,13 +19,13 @@ static bool format(int fd, struct error *err)
 	if (!mkfs)
 		return false;
 
+	/* Listed whole, so that the host's mke2fs.conf has no say. */
+	char features[] = "none,has_journal,ext_attr,dir_index,dir_nlink,filetype,extent,flex_bg,"
+			  "sparse_super,sparse_super2,large_file,huge_file,extra_isize,uninit_bg";
 	/* A new sparse file reads as zeros, so neither inode tables nor journal need writing. */
-	char *const argv[] = {
-		mkfs,	     "-qF",	    "-b4096",
-		"-I256",     "-i262144",    "-m0",
-		"-Jsize=64", "-O" FEATURES, "-Elazy_itable_init=1,lazy_journal_init=1,nodiscard",
-		path,	     NULL,
-	};
+	char lazily[] = "lazy_itable_init=1,lazy_journal_init=1,nodiscard";
+	char *const argv[] = { mkfs, "-qF",    "-b4096", "-I256", "-i262144", "-m0", "-Jsize=64",
+			       "-O", features, "-E",	 lazily,  path,	      NULL };
 	pid_t pid = relay_tool_start(argv, STDERR_FILENO, (int[]){ fd, -1 }, err);
 
 	if (pid < 0)

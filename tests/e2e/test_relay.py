@@ -186,11 +186,11 @@ def test_a_hang_up_overtakes_data_that_is_stuck(host):
 
 def test_a_burst_of_clients_outlasts_a_short_backlog(host):
     with ExitStack() as stack:
-        clients = [stack.enter_context(host.connect("echo")) for _ in range(200)]
+        clients = [stack.enter_context(host.connect("echo")) for _ in range(900)]
         for number, client in enumerate(clients):
             client.sendall(b"%d" % number)
             client.shutdown(socket.SHUT_WR)
-        assert [int(read_to_end(client)) for client in clients] == list(range(200))
+        assert [int(read_to_end(client)) for client in clients] == list(range(900))
 
 
 def test_state_outlives_a_killed_relay_and_qemu_does_not(doomed):
