@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "common/io.h"
+#include "common/scope.h"
 
 struct relay_output {
 	pthread_t thread;
@@ -52,11 +53,6 @@ struct relay_output *relay_output_start(int target_fd, int *socket, struct error
 bool relay_output_is_done(const struct relay_output *output)
 {
 	return output->done;
-}
-
-void relay_output_cancel(struct relay_output *output)
-{
-	pthread_cancel(output->thread);
 }
 
 void relay_output_free(struct relay_output *output)

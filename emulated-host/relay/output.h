@@ -5,7 +5,6 @@
 #pragma once
 
 #include "common/error.h"
-#include "common/scope.h"
 
 /* The caller owns `*socket`, which does not block. It hangs up when `target_fd` takes no more. */
 struct relay_output *relay_output_start(int target_fd, int *socket, struct error *err);
@@ -13,9 +12,5 @@ struct relay_output *relay_output_start(int target_fd, int *socket, struct error
 /* Whether the socket has ended and all that it carried is written. */
 bool relay_output_is_done(const struct relay_output *output);
 
-/* Gives up what is not yet written. */
-void relay_output_cancel(struct relay_output *output);
-
-/* Waits until it is done or cancelled. */
+/* Waits until it is done. */
 void relay_output_free(struct relay_output *output);
-DEFINE_SCOPED(relay_output, relay_output_free);

@@ -199,9 +199,10 @@ static void release(struct relay *relay)
 	if (relay->mux)
 		mux_free(relay->mux);
 	for (size_t i = 0; i < ARRAY_LEN(relay->outputs) && relay->outputs[i]; i++) {
-		if (relay->interrupted)
-			relay_output_cancel(relay->outputs[i]);
-		relay_output_free(relay->outputs[i]);
+		/* After a signal, a thread that is stuck writing is left to end with the process.
+		 */
+		if (!relay->interrupted || relay_output_is_done(relay->outputs[i]))
+			relay_output_free(relay->outputs[i]);
 	}
 }
 

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 
 KVM_GET_API_VERSION = 0xAE00
 SO_SNDBUFFORCE = 32
@@ -68,10 +69,8 @@ def serve(client):
         line = client.makefile("rb", buffering=0).readline().decode()
         if line:
             name, *args = line.split()
-            try:
+            with suppress(ConnectionError):
                 globals()[name](client, *args)
-            except ConnectionError:
-                pass
 
 
 def main():
