@@ -118,7 +118,7 @@ static int end_by_broken_pipe(void)
 
 int main(int argc, char **argv)
 {
-	struct error err;
+	struct error err = { 0 };
 
 	occupy_standard_streams();
 	signal(SIGPIPE, SIG_IGN);

@@ -14,6 +14,7 @@
 #define STATUS_UNAVAILABLE 503
 
 struct exchange {
+	int path_fd; /* of the socket's file, whose own path may not fit in an address */
 	int sock;
 	CURL *curl;
 	struct curl_slist *headers;
@@ -29,21 +30,21 @@ static void exchange_release(struct exchange *exchange)
 	buf_release(&exchange->sent);
 	buf_release(&exchange->received);
 	close_fd(&exchange->sock);
+	close_fd(&exchange->path_fd);
 }
 
-/* libcurl gets a copy of the socket, so that the connection can outlive the request. */
-static curl_socket_t lend_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
+/*
+ * Keeps a copy of libcurl's socket, so that the connection can outlive the request. Handing it one
+ * that is connected already does not work: 7.88 ignores CURL_SOCKOPT_ALREADY_CONNECTED.
+ */
+static int keep_socket(void *context, curl_socket_t sock, curlsocktype purpose)
 {
-	const struct exchange *exchange = context;
+	struct exchange *exchange = context;
 
-	(void)purpose, (void)address;
-	return fcntl(exchange->sock, F_DUPFD_CLOEXEC, 0);
-}
-
-static int already_connected(void *context, curl_socket_t sock, curlsocktype purpose)
-{
-	(void)context, (void)sock, (void)purpose;
-	return CURL_SOCKOPT_ALREADY_CONNECTED;
+	(void)purpose;
+	close_fd(&exchange->sock);
+	exchange->sock = fcntl(sock, F_DUPFD_CLOEXEC, 0);
+	return exchange->sock < 0 ? CURL_SOCKOPT_ERROR : CURL_SOCKOPT_OK;
 }
 
 static void keep_run_id(struct exchange *exchange, const char *line, size_t len)
@@ -103,6 +104,7 @@ static bool add_key(struct exchange *exchange, struct error *err)
 static void prepare(struct exchange *exchange, const struct rest_request *request)
 {
 	scoped_heap char *url = xasprintf("http://localhost%s", request->path);
+	scoped_heap char *short_path = xasprintf("/proc/self/fd/%d", exchange->path_fd);
 	CURL *curl = exchange->curl;
 
 	if (request->upgrade) {
@@ -123,12 +125,10 @@ static void prepare(struct exchange *exchange, const struct rest_request *reques
 	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 
-	/* The path is never used: naming one keeps libcurl from its resolver. */
-	curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, "lent");
+	curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, short_path);
 	curl_easy_setopt(curl, CURLOPT_PROXY, "");
-	curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, lend_socket);
-	curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, exchange);
-	curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, already_connected);
+	curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, keep_socket);
+	curl_easy_setopt(curl, CURLOPT_SOCKOPTDATA, exchange);
 
 	curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
 	curl_easy_setopt(curl, CURLOPT_HEADERDATA, exchange);
@@ -136,12 +136,25 @@ static void prepare(struct exchange *exchange, const struct rest_request *reques
 	curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
 }
 
+/* libcurl does not say why it could not connect, so try it here. */
+static bool explain_absence(const struct site *site, struct error *err)
+{
+	scoped_fd int sock = unix_connect(site->socket, err);
+
+	if (sock < 0 && err->kind != ERROR_UNAVAILABLE)
+		return false;
+	return fail_as(err, ERROR_UNAVAILABLE,
+		       "no daemon listens on %s; start it, or check MAYFLY_SOCKET", site->socket);
+}
+
 static bool explain_transport(const struct site *site, const struct exchange *exchange,
 			      CURLcode code, struct error *err)
 {
-	bool closed = code == CURLE_GOT_NOTHING || code == CURLE_SEND_ERROR ||
-		      code == CURLE_RECV_ERROR || code == CURLE_COULDNT_CONNECT;
+	bool closed =
+		code == CURLE_GOT_NOTHING || code == CURLE_SEND_ERROR || code == CURLE_RECV_ERROR;
 
+	if (code == CURLE_COULDNT_CONNECT)
+		return explain_absence(site, err);
 	if (closed && exchange->status == 0)
 		fail_as(err, ERROR_CLOSED, "the daemon closed the connection without a reply");
 	else if (code == CURLE_OPERATION_TIMEDOUT)
@@ -187,15 +200,14 @@ bool rest_send(const struct site *site, const struct rest_request *request,
 	       struct rest_reply *reply, struct error *err)
 {
 	__attribute__((cleanup(exchange_release))) struct exchange exchange = {
-		.sock = unix_connect(site->socket, err),
+		.path_fd = open(site->socket, O_PATH | O_CLOEXEC),
+		.sock = -1,
 	};
 
 	rest_reply_release(reply);
-	if (exchange.sock < 0 && err->kind == ERROR_UNAVAILABLE)
-		return fail_as(err, ERROR_UNAVAILABLE,
-			       "no daemon listens on %s; start it, or check MAYFLY_SOCKET",
-			       site->socket);
-	if (exchange.sock < 0 || !add_key(&exchange, err))
+	if (exchange.path_fd < 0)
+		return explain_absence(site, err);
+	if (!add_key(&exchange, err))
 		return false;
 	exchange.curl = curl_easy_init();
 	if (!exchange.curl)
