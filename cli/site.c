@@ -92,7 +92,7 @@ bool site_find(struct site *site, struct error *err)
 {
 	if (setting("MAYFLY_HOME") || setting("MAYFLY_SOCKET") || access(SYSTEM_SOCKET, F_OK) < 0)
 		return site_from_environment(site, err);
-	*site = (struct site){ .home = "/var/lib/mayfly", .socket = SYSTEM_SOCKET };
+	*site = (struct site){ .socket = SYSTEM_SOCKET };
 	return true;
 }
 

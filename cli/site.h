@@ -8,7 +8,7 @@
 
 #define SITE_LOG "daemon.log"
 
-/* Both paths are absolute. Neither need exist. */
+/* Both paths are absolute. Neither need exist. The home of the system's daemon is not known. */
 struct site {
 	char home[PATH_MAX];
 	char socket[PATH_MAX];

@@ -1,0 +1,95 @@
+"""The real `mayfly` in a folder of its own, where every other program is a mock."""
+
+import contextlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import mock_daemon
+import pytest
+from mock_daemon import PATIENCE, MockDaemon
+
+BUILD = Path(os.environ.get("MAYFLY_BUILD", Path(__file__).parents[2] / "build"))
+PROGRAMS = ["mayflyd", "mayfly-vmm", "mayfly-emulated-host"]
+ASSETS = ["vmlinux", "initramfs.cpio", "base.erofs", "scratch.ext4", "emulated-host/vmlinux"]
+
+
+class Installation:
+    def __init__(self, root):
+        self.root = root
+        self.bin, self.share = root / "bin", root / "share/mayfly"
+        self.home, self.cwd = root / "home", root / "cwd"
+        self.program = self.bin / "mayfly"
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "MAYFLY_HOME": str(self.home),
+            "MOCK_CALLS": str(root / "calls"),
+        }
+        self.cleanup = contextlib.ExitStack()
+        for folder in self.bin, self.cwd, self.share / "emulated-host":
+            folder.mkdir(parents=True)
+        shutil.copy(BUILD / "bin/mayfly", self.program)
+        for name in PROGRAMS:
+            command = shlex.join([sys.executable, "-S", mock_daemon.__file__, name])
+            (self.bin / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+            (self.bin / name).chmod(0o755)
+        for path in [root / "calls", *(self.share / name for name in ASSETS)]:
+            path.touch()
+
+    def start(self, *words, env=None, through=(), **options):
+        """Starts mayfly, by way of the command `through` if there is one."""
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        process = subprocess.Popen(
+            [*through, self.program, *words],
+            cwd=self.cwd,
+            env=self.env | (env or {}),
+            **(pipes | options),
+        )
+        self.cleanup.enter_context(process)
+        self.cleanup.callback(process.kill)
+        return process
+
+    def __call__(self, *words, input=b"", **options):
+        process = self.start(*words, **options)
+        stdout, stderr = process.communicate(input, timeout=PATIENCE)
+        return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
+
+    def listen(self, path=None, **options):
+        """A daemon inside the test's own process, by default on the home's socket."""
+        self.home.mkdir(exist_ok=True)
+        daemon = MockDaemon(path or self.home / "api.sock", **options)
+        self.cleanup.callback(daemon.stop)
+        return daemon
+
+    def write(self, path, content=b""):
+        path = self.cwd / path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        return path
+
+    @property
+    def calls(self):
+        return [json.loads(line) for line in (self.root / "calls").read_text().splitlines()]
+
+    @property
+    def daemons(self):
+        """The calls that started a daemon."""
+        return [call for call in self.calls if "--home" in call["argv"]]
+
+
+@pytest.fixture(name="cli")
+def cli_fixture(tmp_path):
+    cli = Installation(tmp_path)
+    with cli.cleanup:
+        yield cli
+        if cli.daemons:
+            cli("shutdown")
+
+
+@pytest.fixture(name="mock")
+def mock_fixture(cli):
+    return cli.listen()
