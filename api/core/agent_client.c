@@ -1,0 +1,112 @@
+#include "api/core/agent_client.h"
+
+#include "common/agent_protocol.h"
+
+#define RETRY_MS 2
+
+static const struct {
+	const char *name, *value;
+} usual_env[] = {
+	{ "PATH", GUEST_HOME "/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" },
+	{ "HOME", GUEST_HOME },
+	{ "USER", GUEST_USER },
+	{ "LOGNAME", GUEST_USER },
+	{ "SHELL", "/bin/bash" },
+	{ "LANG", "C.UTF-8" },
+	{ "PYTHONUNBUFFERED", "1" }, /* its output is a pipe, and somebody is watching */
+};
+
+json_t *agent_request(const char *op)
+{
+	return json_pack("{si ss}", "version", AGENT_PROTOCOL_VERSION, "op", op);
+}
+
+void agent_request_refresh(json_t *request, const struct vm_size *size)
+{
+	char seed[AGENT_SEED_BYTES];
+
+	random_fill(seed, sizeof(seed));
+	json_set_bytes(request, "seed", seed, sizeof(seed));
+	json_object_set_new(request, "time_ms", json_integer(wall_ms()));
+	json_object_set_new(request, "disk_mib", json_integer(size->disk_mib));
+}
+
+json_t *agent_request_run(int64_t process, json_t *argv, const json_t *env, int64_t timeout_ms)
+{
+	json_t *request = agent_request("run"), *variables = json_array(), *value;
+	const char *name;
+
+	for (size_t i = 0; i < ARRAY_LEN(usual_env); i++)
+		if (!json_object_get(env, usual_env[i].name))
+			json_array_append_new(variables, json_sprintf("%s=%s", usual_env[i].name,
+								      usual_env[i].value));
+	json_object_foreach((json_t *)env, name, value)
+		json_array_append_new(variables, json_sprintf("%s=%s", name, json_string_value(value)));
+	json_object_update_new(request,
+			       json_pack("{sI sI so so}", "process", (json_int_t)process, "timeout_ms",
+					 (json_int_t)timeout_ms, "argv", argv, "env", variables));
+	return request;
+}
+
+bool agent_check_done(const struct frame *done, struct error *err)
+{
+	scoped_json *answer = frame_json(done, err);
+	const char *error = json_string_value(json_object_get(answer, "error"));
+
+	return answer && (!error || fail(err, "%s", error));
+}
+
+static bool await_done(struct frame_reader *reader, struct wait wait, struct error *err)
+{
+	struct frame frame;
+
+	while (frame_read(reader, &frame, wait, err)) {
+		if (frame.type == FRAME_DONE)
+			return agent_check_done(&frame, err);
+		if (now_ms() >= wait.deadline) /* a guest that never pauses never makes us wait */
+			return fail_as(err, ERROR_TIMEOUT, "timed out");
+	}
+	return false;
+}
+
+bool agent_call(int sock, const json_t *request, struct wait wait, struct error *err)
+{
+	scoped(frame_reader) *reader = frame_reader_new(sock);
+
+	return frame_write_json(sock, FRAME_REQUEST, request, wait, err) &&
+	       await_done(reader, wait, err);
+}
+
+bool agent_run_script(const struct machine *machine, const struct vm_size *size, const char *script,
+		      struct wait wait, struct error *err)
+{
+	scoped_json *request = agent_request_run(0, json_pack("[sss]", "bash", "-c", script), NULL,
+						 wait.deadline - now_ms());
+	scoped_fd int sock = machine_connect(machine, err);
+	scoped(frame_reader) *reader = frame_reader_new(sock);
+	struct frame none;
+
+	agent_request_refresh(request, size);
+	if (sock < 0 || !frame_write_json(sock, FRAME_REQUEST, request, wait, err) ||
+	    !frame_write(sock, FRAME_START, NULL, 0, wait, err) || !await_done(reader, wait, err))
+		return false;
+	if (frame_read(reader, &none, wait, err))
+		return fail(err, "the agent went on after it was done");
+	return err->kind == ERROR_CLOSED;
+}
+
+/* Until the agent listens, the guest's kernel turns each call away. */
+bool agent_await(const struct machine *machine, struct wait wait, struct error *err)
+{
+	scoped_json *request = agent_request("ping");
+
+	for (;;) {
+		scoped_fd int sock = machine_connect(machine, err);
+
+		if (sock >= 0 && agent_call(sock, request, wait, err))
+			return true;
+		if (sock < 0 || err->kind != ERROR_CLOSED || now_ms() >= wait.deadline)
+			return false;
+		io_wait(-1, 0, WAIT_FOR(RETRY_MS), err);
+	}
+}

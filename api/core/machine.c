@@ -1,0 +1,152 @@
+#include "api/core/machine.h"
+
+#include <fcntl.h>
+
+#include "common/agent_protocol.h"
+
+#define ANSWER_TIMEOUT SECONDS(30)
+#define SAVE_TIMEOUT MINUTES(10)
+
+struct machine {
+	char *socket_path;
+	struct ward *ward;
+	int owner_sock;
+	void (*gone)(void *context);
+	void *gone_context;
+};
+
+void machine_free(struct machine *machine)
+{
+	if (machine->ward)
+		ward_release(machine->ward, machine->gone, machine->gone_context);
+	close_fd(&machine->owner_sock);
+	unlink(machine->socket_path);
+	free(machine->socket_path);
+	free(machine);
+}
+
+void machine_when_gone(struct machine *machine, void (*gone)(void *context), void *context)
+{
+	machine->gone = gone;
+	machine->gone_context = context;
+}
+
+/* Whatever went wrong with a VMM is our failure, not the caller's. */
+static bool vmm_failed(struct error *err)
+{
+	return fail(err, "the VMM does not answer: %s", err->message);
+}
+
+static int send_request(const struct machine *machine, struct vmm_request request,
+			const struct unix_fds *fds, struct error *err)
+{
+	scoped_fd int sock = unix_connect(machine->socket_path, err);
+
+	request.version = VMM_PROTOCOL_VERSION;
+	if (sock >= 0 && unix_send(sock, &request, sizeof(request), fds, err))
+		return take_fd(&sock);
+	vmm_failed(err);
+	return -1;
+}
+
+/* By read(), which drops any descriptors that a VMM might send. */
+static bool await_reply(int sock, int64_t timeout, struct error *err)
+{
+	struct vmm_reply reply;
+
+	if (sock < 0)
+		return false;
+	if (!io_read(sock, &reply, sizeof(reply), WAIT_FOR(timeout), err))
+		return vmm_failed(err);
+	return !reply.failed || fail(err, "%.*s", VMM_MESSAGE_BYTES, reply.message);
+}
+
+static int open_scratch(const struct machine *machine, struct error *err)
+{
+	scoped_heap char *path = xasprintf("%s.scratch", machine->socket_path);
+	int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		fail_errno(err, "cannot make %s", path);
+	unlink(path);
+	return fd;
+}
+
+static bool launch(struct machine *machine, const struct machine_host *host,
+		   const struct vm_size *size, struct error *err)
+{
+	scoped_fd int listener = unix_listen(machine->socket_path, 0600, err);
+	int pidfd = listener < 0 ? -1 : launcher_launch(host->launcher, size, listener, err);
+
+	if (pidfd >= 0)
+		machine->ward = supervisor_adopt(host->supervisor, pidfd);
+	return pidfd >= 0;
+}
+
+struct machine *machine_start(const struct machine_host *host, enum vmm_op op,
+			      const struct vm_size *size, struct unix_fds fds, struct error *err)
+{
+	scoped(machine) *machine = NEW(struct machine);
+	uint64_t name;
+
+	random_fill(&name, sizeof(name));
+	machine->socket_path = xasprintf("%s/%016lx", host->run_dir, name);
+	machine->owner_sock = -1;
+
+	scoped_fd int scratch = open_scratch(machine, err);
+
+	if (scratch < 0 || !launch(machine, host, size, err))
+		return NULL;
+	fds.fd[VMM_FD_SCRATCH_TOP] = scratch;
+	machine->owner_sock =
+		send_request(machine, (struct vmm_request){ .op = op, .size = *size }, &fds, err);
+	return await_reply(machine->owner_sock, ANSWER_TIMEOUT, err) ? take(machine) : NULL;
+}
+
+bool machine_run(struct machine *machine, int64_t last_moment, struct error *err)
+{
+	struct vmm_request request = { .op = VMM_OP_RUN, .deadline = last_moment };
+	scoped_fd int sock = send_request(machine, request, NULL, err);
+
+	return await_reply(sock, ANSWER_TIMEOUT, err);
+}
+
+bool machine_save(struct machine *machine, enum vmm_op op, const struct unix_fds *fds,
+		  struct error *err)
+{
+	scoped_fd int sock = send_request(machine, (struct vmm_request){ .op = op }, fds, err);
+
+	return await_reply(sock, SAVE_TIMEOUT, err);
+}
+
+int machine_connect(const struct machine *machine, struct error *err)
+{
+	struct vmm_request request = { .op = VMM_OP_CONNECT, .port = AGENT_PORT };
+
+	return send_request(machine, request, NULL, err);
+}
+
+void machine_set_deadline(struct machine *machine, int64_t deadline)
+{
+	ward_set_deadline(machine->ward, deadline);
+}
+
+void machine_kill(const struct machine *machine)
+{
+	ward_kill(machine->ward);
+}
+
+bool machine_has_ended(const struct machine *machine, struct wait wait, struct vmm_report *report)
+{
+	struct error err;
+
+	if (io_read(machine->owner_sock, report, sizeof(*report), wait, &err)) {
+		report->message[VMM_MESSAGE_BYTES - 1] = '\0';
+		report->console_len = MIN(report->console_len, CONSOLE_TAIL_BYTES);
+		return true;
+	}
+	*report = (struct vmm_report){ .end = VMM_END_HOST, .message = "its VMM was killed, or crashed" };
+	if (ward_has_expired(machine->ward))
+		*report = (struct vmm_report){ .end = VMM_END_DEADLINE, .message = "its time ran out" };
+	return err.kind == ERROR_CLOSED || report->end == VMM_END_DEADLINE;
+}

@@ -1,0 +1,47 @@
+/* One VM, as the daemon sees it: a VMM process, which is not trusted, and its control socket. */
+#pragma once
+
+#include "api/core/launcher.h"
+#include "api/core/supervisor.h"
+#include "common/scope.h"
+#include "common/unix.h"
+
+/* What all machines share. */
+struct machine_host {
+	struct launcher *launcher;
+	struct supervisor *supervisor;
+	char *run_dir; /* for their sockets and scratch files */
+};
+
+/*
+ * Starts a paused VM by VMM_OP_BOOT or VMM_OP_RESTORE. `fds` stay the caller's; the place of
+ * VMM_FD_SCRATCH_TOP is filled in here.
+ */
+struct machine *machine_start(const struct machine_host *host, enum vmm_op op,
+			      const struct vm_size *size, struct unix_fds fds, struct error *err);
+
+/* Ends the VM, and returns without waiting for that. */
+void machine_free(struct machine *machine);
+DEFINE_SCOPED(machine, machine_free);
+
+/* Has `gone` called once the freed machine's memory is back with the host. */
+void machine_when_gone(struct machine *machine, void (*gone)(void *context), void *context);
+
+/* Lets the guest run. The VMM ends it at `last_moment` even if the daemon is stuck. */
+bool machine_run(struct machine *machine, int64_t last_moment, struct error *err);
+
+/* VMM_OP_SNAPSHOT or VMM_OP_WORKING_SET, into `fds`. */
+bool machine_save(struct machine *machine, enum vmm_op op, const struct unix_fds *fds,
+		  struct error *err);
+
+/* Any thread may call the rest. */
+
+/* A stream to the guest's agent. If the guest refuses, it just closes. */
+int machine_connect(const struct machine *machine, struct error *err);
+
+/* Either ends the VM, which closes its streams. */
+void machine_set_deadline(struct machine *machine, int64_t deadline);
+void machine_kill(const struct machine *machine);
+
+/* Whether the VM has ended and, if so, how. Only the first such answer has the true cause. */
+bool machine_has_ended(const struct machine *machine, struct wait wait, struct vmm_report *report);

@@ -1,0 +1,61 @@
+/*
+ * One task in a VM of its own.
+ *
+ * A run has two sides, which two threads may drive at once. One puts files, starts the task and
+ * puts its input. The other takes events until the exit. Nothing is buffered in between, so each
+ * side goes at the pace of the slower end.
+ */
+#pragma once
+
+#include "api/core/program.h"
+#include "api/core/run_result.h"
+#include "api/core/sandbox.h"
+
+struct run_spec {
+	struct vm_size size;
+	int64_t timeout_ms;
+	struct program program;
+	json_t *env; /* an object of strings, or NULL */
+	bool return_files;
+
+	bool streams_input; /* by run_put_input(); or else it is all here */
+	struct buf input;
+};
+
+void run_spec_release(struct run_spec *spec);
+
+/*
+ * Waits for room and gets a VM. `spec` must outlive the run. The run is cancelled if the peer of
+ * `client_fd`, unless that is -1, hangs up. From here on every failure is told by the exit event.
+ */
+struct run *run_new(struct sandboxes *table, const struct run_spec *spec, int client_fd,
+		    struct error *err);
+
+/* Destroys the VM. Both sides must have returned. */
+void run_free(struct run *run);
+DEFINE_SCOPED(run, run_free);
+
+const char *run_id(const struct run *run);
+
+/* The first side, in this order. Each is false once the VM takes no more. */
+bool run_put_file(struct run *run, const struct file_entry *entry);
+bool run_put_file_data(struct run *run, const char *data, size_t len);
+bool run_start(struct run *run);
+bool run_put_input(struct run *run, const char *data, size_t len); /* none ends the input */
+
+/* Either side: ends the run, and makes the other side return. The first reason stands. */
+void run_stop(struct run *run, enum run_reason reason, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* The second side. What an event points to is valid until the next call. */
+struct run_event {
+	enum frame_type type; /* STARTED, STDOUT, STDERR, FILE, FILE_DATA or, last, EXIT */
+	const char *data;
+	size_t len;
+	const struct file_entry *file;
+	const struct run_result *result;
+};
+
+struct run_event run_next(struct run *run);
+
+/* Signals the process group of a run that another thread drives. */
+bool run_signal(struct sandboxes *table, const char *id, int signal, struct error *err);

@@ -1,0 +1,78 @@
+#include "api/core/run_result.h"
+
+#include <stdarg.h>
+#include <string.h>
+#include <sys/wait.h>
+
+static const struct {
+	const char *name;
+	int exit_code;
+} reasons[] = {
+	[RUN_EXITED] = { "exited", 0 },
+	[RUN_SIGNALED] = { "signaled", 128 },
+	[RUN_TIMEOUT] = { "timeout", 124 },
+	[RUN_OUT_OF_MEMORY] = { "out_of_memory", 137 },
+	[RUN_OUTPUT_LIMIT] = { "output_limit", 125 },
+	[RUN_CANCELLED] = { "cancelled", 125 },
+	[RUN_VM_FAILED] = { "vm_failed", 125 },
+};
+
+const char *run_reason_name(enum run_reason reason)
+{
+	return reasons[reason].name;
+}
+
+void run_result_set(struct run_result *result, enum run_reason reason, const char *format, ...)
+{
+	va_list args;
+
+	result->reason = reason;
+	result->exit_code = reasons[reason].exit_code;
+	result->signal = 0;
+	va_start(args, format);
+	vsnprintf(result->message, sizeof(result->message), format, args);
+	va_end(args);
+}
+
+void run_result_set_timeout(struct run_result *result, int64_t timeout_ms)
+{
+	run_result_set(result, RUN_TIMEOUT, "the task was stopped at its timeout of %g s",
+		       (double)timeout_ms / 1000);
+}
+
+bool run_result_from_agent(struct run_result *result, const json_t *report, int64_t timeout_ms,
+			   const struct vm_size *size, struct error *err)
+{
+	json_int_t wall_ms, cpu_ms, peak;
+	int status, timed_out, out_of_memory;
+
+	if (json_unpack((json_t *)report, "{si sb sb sI sI sI}", "status", &status, "timed_out",
+			&timed_out, "out_of_memory", &out_of_memory, "wall_ms", &wall_ms, "cpu_ms",
+			&cpu_ms, "peak_memory_bytes", &peak) < 0 ||
+	    wall_ms < 0 || cpu_ms < 0 || peak < 0 || !(WIFEXITED(status) || WIFSIGNALED(status)))
+		return fail_as(err, ERROR_INVALID, "its report of the end is malformed");
+
+	*result = (struct run_result){
+		.has_usage = true, .wall_ms = wall_ms, .cpu_ms = cpu_ms, .peak_memory_bytes = peak
+	};
+	if (timed_out) {
+		run_result_set_timeout(result, timeout_ms);
+	} else if (out_of_memory) {
+		run_result_set(result, RUN_OUT_OF_MEMORY,
+			       "the task ran out of memory; its VM has %u MiB", size->memory_mib);
+	} else if (WIFSIGNALED(status)) {
+		result->reason = RUN_SIGNALED;
+		result->signal = WTERMSIG(status);
+		result->exit_code = reasons[RUN_SIGNALED].exit_code + result->signal;
+	} else {
+		result->exit_code = WEXITSTATUS(status);
+	}
+	return true;
+}
+
+void run_result_from_vmm(struct run_result *result, const struct vmm_report *report)
+{
+	run_result_set(result, RUN_VM_FAILED, "the VM ended: %s", report->message);
+	result->console_len = report->console_len;
+	memcpy(result->console, report->console, report->console_len);
+}

@@ -1,0 +1,44 @@
+/* How a run ended. */
+#pragma once
+
+#include "common/json.h"
+#include "common/vmm_protocol.h"
+
+enum run_reason {
+	RUN_EXITED,
+	RUN_SIGNALED,
+	RUN_TIMEOUT,
+	RUN_OUT_OF_MEMORY,
+	RUN_OUTPUT_LIMIT,
+	RUN_CANCELLED,
+	RUN_VM_FAILED,
+};
+
+struct run_result {
+	enum run_reason reason;
+	int exit_code;
+	int signal;
+	char message[sizeof((struct error){ 0 }.message)]; /* empty if the task ended by itself */
+	bool files_cut; /* it ended while files came back, so the last is not whole */
+
+	/* The guest's own account, if it lived to give one. */
+	bool has_usage;
+	int64_t wall_ms, cpu_ms, peak_memory_bytes;
+
+	size_t console_len;
+	char console[CONSOLE_TAIL_BYTES];
+};
+
+const char *run_reason_name(enum run_reason reason);
+
+/* For a run that did not end by itself. Keeps the usage. */
+void run_result_set(struct run_result *result, enum run_reason reason, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+
+void run_result_set_timeout(struct run_result *result, int64_t timeout_ms);
+
+/* From the agent's FRAME_ENDED, for a run with these limits. */
+bool run_result_from_agent(struct run_result *result, const json_t *report, int64_t timeout_ms,
+			   const struct vm_size *size, struct error *err);
+
+void run_result_from_vmm(struct run_result *result, const struct vmm_report *report);

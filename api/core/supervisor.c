@@ -1,0 +1,162 @@
+#include "api/core/supervisor.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/queue.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "common/scope.h"
+
+#define WAIT_BY_PIDFD ((idtype_t)3) /* P_PIDFD, which glibc has only since 2.36 */
+
+struct ward {
+	LIST_ENTRY(ward) entry;
+	struct supervisor *supervisor;
+	int pidfd;
+	int64_t deadline;
+	atomic_bool expired;
+	void (*gone)(void *context);
+	void *context;
+};
+
+struct supervisor {
+	pthread_t thread;
+	int epoll_fd; /* the bell, and the pidfds of released wards */
+	int bell_fd;
+
+	pthread_mutex_t lock;
+	LIST_HEAD(, ward) wards;
+	int64_t wakes_at;
+	bool stopping;
+};
+
+void ward_kill(const struct ward *ward)
+{
+	syscall(SYS_pidfd_send_signal, ward->pidfd, SIGKILL, NULL, 0);
+}
+
+static void bury(struct ward *ward)
+{
+	struct supervisor *supervisor = ward->supervisor;
+	siginfo_t info;
+
+	waitid(WAIT_BY_PIDFD, (id_t)ward->pidfd, &info, WEXITED);
+	epoll_ctl(supervisor->epoll_fd, EPOLL_CTL_DEL, ward->pidfd, NULL);
+	if (ward->gone)
+		ward->gone(ward->context);
+
+	scoped_lock(&supervisor->lock);
+
+	LIST_REMOVE(ward, entry);
+	close(ward->pidfd);
+	free(ward);
+	if (supervisor->stopping)
+		eventfd_write(supervisor->bell_fd, 1);
+}
+
+/* Kills what is due and says when to look again. False when the thread's work is over. */
+static bool make_rounds(struct supervisor *supervisor, int64_t *next)
+{
+	scoped_lock(&supervisor->lock);
+	int64_t now = now_ms();
+	struct ward *ward;
+
+	*next = NO_DEADLINE;
+	LIST_FOREACH(ward, &supervisor->wards, entry) {
+		if (ward->deadline <= now) {
+			ward->deadline = NO_DEADLINE;
+			ward->expired = true;
+			ward_kill(ward);
+		}
+		*next = MIN(*next, ward->deadline);
+	}
+	supervisor->wakes_at = *next;
+	return !supervisor->stopping || !LIST_EMPTY(&supervisor->wards);
+}
+
+static void *supervise(void *arg)
+{
+	struct supervisor *supervisor = arg;
+	struct epoll_event event;
+
+	for (int64_t next; make_rounds(supervisor, &next);)
+		if (epoll_wait(supervisor->epoll_fd, &event, 1, timeout_until(next)) == 1 &&
+		    event.data.ptr)
+			bury(event.data.ptr);
+	return NULL;
+}
+
+static void supervisor_free(struct supervisor *supervisor)
+{
+	close_fd(&supervisor->epoll_fd);
+	close_fd(&supervisor->bell_fd);
+	free(supervisor);
+}
+
+struct supervisor *supervisor_start(struct error *err)
+{
+	struct supervisor *supervisor = NEW(struct supervisor);
+	struct epoll_event bell = { .events = EPOLLIN | EPOLLET };
+
+	supervisor->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	supervisor->bell_fd = eventfd(0, EFD_CLOEXEC);
+	pthread_mutex_init(&supervisor->lock, NULL);
+	if (epoll_ctl(supervisor->epoll_fd, EPOLL_CTL_ADD, supervisor->bell_fd, &bell) == 0)
+		errno = pthread_create(&supervisor->thread, NULL, supervise, supervisor);
+	if (errno == 0)
+		return supervisor;
+	fail_errno(err, "cannot start the supervisor");
+	supervisor_free(supervisor);
+	return NULL;
+}
+
+void supervisor_stop(struct supervisor *supervisor)
+{
+	pthread_mutex_lock(&supervisor->lock);
+	supervisor->stopping = true;
+	pthread_mutex_unlock(&supervisor->lock);
+	eventfd_write(supervisor->bell_fd, 1);
+	pthread_join(supervisor->thread, NULL);
+	supervisor_free(supervisor);
+}
+
+struct ward *supervisor_adopt(struct supervisor *supervisor, int pidfd)
+{
+	scoped_lock(&supervisor->lock);
+	struct ward *ward = NEW(struct ward);
+
+	*ward = (struct ward){ .supervisor = supervisor, .pidfd = pidfd, .deadline = NO_DEADLINE };
+	LIST_INSERT_HEAD(&supervisor->wards, ward, entry);
+	return ward;
+}
+
+void ward_set_deadline(struct ward *ward, int64_t deadline)
+{
+	struct supervisor *supervisor = ward->supervisor;
+	scoped_lock(&supervisor->lock);
+
+	ward->deadline = deadline;
+	if (deadline < supervisor->wakes_at) {
+		supervisor->wakes_at = deadline;
+		eventfd_write(supervisor->bell_fd, 1);
+	}
+}
+
+bool ward_has_expired(const struct ward *ward)
+{
+	return ward->expired;
+}
+
+void ward_release(struct ward *ward, void (*gone)(void *context), void *context)
+{
+	struct epoll_event exited = { .events = EPOLLIN, .data.ptr = ward };
+
+	ward->gone = gone;
+	ward->context = context;
+	ward_kill(ward);
+	if (epoll_ctl(ward->supervisor->epoll_fd, EPOLL_CTL_ADD, ward->pidfd, &exited) < 0)
+		bury(ward);
+}

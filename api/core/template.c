@@ -1,0 +1,218 @@
+#include "api/core/template.h"
+
+#include <fcntl.h>
+#include <sodium.h>
+
+#include "api/core/agent_client.h"
+#include "api/core/fingerprint.h"
+#include "common/paths.h"
+
+#define BUILD_TIMEOUT MINUTES(5)
+#define SCRIPT_BYTES_MAX KiB(64)
+#define CONSOLE_QUOTED_BYTES 600
+
+enum asset { KERNEL, INITRAMFS, IMAGE, SCRATCH, WARM_UP, TRIAL, ASSET_COUNT };
+
+static const char *const asset_names[ASSET_COUNT] = {
+	[KERNEL] = "vmlinux",	    [INITRAMFS] = "initramfs.cpio", [IMAGE] = "base.erofs",
+	[SCRATCH] = "scratch.ext4", [WARM_UP] = "warm-up.sh",	    [TRIAL] = "trial.sh",
+};
+
+enum part { PART_STATE, PART_MEMORY, PART_SCRATCH, PART_WORKING_SET, PART_COUNT };
+
+static const char *const part_names[PART_COUNT] = { "state", "memory", "scratch", "working-set" };
+
+struct template {
+	const struct machine_host *host;
+	struct unix_fds assets;
+	struct buf warm_up, trial;
+	struct buf fingerprint;
+};
+
+DEFINE_SCOPED(template, template_free);
+
+static bool open_asset(struct template *template, const char *name, struct error *err)
+{
+	scoped_heap char *path = path_of_asset(name);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct stat info;
+
+	if (fd < 0 || fstat(fd, &info) < 0)
+		return fail_errno(err, "cannot open %s, which `make` builds", path);
+	template->assets.fd[template->assets.count++] = fd;
+	fingerprint_add_file(&template->fingerprint, &info);
+	return true;
+}
+
+struct template *template_open(const struct machine_host *host, struct error *err)
+{
+	scoped(template) *template = NEW(struct template);
+	scoped_heap char *vmm_path = path_of_program("mayfly-vmm");
+	const int *asset = template->assets.fd;
+	struct stat vmm;
+
+	template->host = host;
+	if (stat(vmm_path, &vmm) < 0) {
+		fail_errno(err, "cannot find %s, which `make` builds", vmm_path);
+		return NULL;
+	}
+	fingerprint_add_file(&template->fingerprint, &vmm);
+	fingerprint_add_host(&template->fingerprint);
+	for (size_t i = 0; i < ASSET_COUNT; i++)
+		if (!open_asset(template, asset_names[i], err))
+			return NULL;
+	if (!io_read_rest(asset[WARM_UP], SCRIPT_BYTES_MAX, &template->warm_up, err) ||
+	    !io_read_rest(asset[TRIAL], SCRIPT_BYTES_MAX, &template->trial, err))
+		return NULL;
+	return take(template);
+}
+
+void template_free(struct template *template)
+{
+	unix_fds_close(&template->assets);
+	buf_release(&template->warm_up);
+	buf_release(&template->trial);
+	buf_release(&template->fingerprint);
+	free(template);
+}
+
+/* A clone can grow its disk, so all large disks share the snapshot with the usual one. */
+static struct vm_size snapshot_size(const struct vm_size *size)
+{
+	return (struct vm_size){ size->vcpus, size->memory_mib, MIN(size->disk_mib, DISK_MIB_DEFAULT) };
+}
+
+void template_key(const struct template *template, const struct vm_size *size,
+		  char key[TEMPLATE_KEY_BYTES])
+{
+	struct vm_size own = snapshot_size(size);
+	uint8_t digest[TEMPLATE_KEY_BYTES / 2];
+	crypto_generichash_state hash;
+
+	crypto_generichash_init(&hash, NULL, 0, sizeof(digest));
+	crypto_generichash_update(&hash, (uint8_t *)&own, sizeof(own));
+	crypto_generichash_update(&hash, (uint8_t *)template->fingerprint.data,
+				  template->fingerprint.len);
+	crypto_generichash_final(&hash, digest, sizeof(digest));
+	sodium_bin2hex(key, TEMPLATE_KEY_BYTES, digest, sizeof(digest));
+}
+
+/* If the VM has ended, that says more than the closed stream which showed it. */
+static bool fail_in_guest(const struct machine *machine, const char *stage, struct error *err)
+{
+	struct vmm_report report;
+
+	if (!machine_has_ended(machine, WAIT_FOR(100), &report))
+		return fail(err, "%s: %s", stage, err->message);
+
+	uint32_t quoted = MIN(report.console_len, CONSOLE_QUOTED_BYTES);
+
+	return fail(err, "%s: %s\n%.*s", stage, report.message, (int)quoted,
+		    report.console + report.console_len - quoted);
+}
+
+struct machine *template_boot(const struct template *template, const struct vm_size *size,
+			      struct error *err)
+{
+	const int *asset = template->assets.fd;
+	struct unix_fds fds = {
+		.count = VMM_BOOT_FDS,
+		.fd = { [VMM_FD_IMAGE] = asset[IMAGE],
+			[VMM_FD_SCRATCH_BASE] = asset[SCRATCH],
+			[VMM_FD_KERNEL] = asset[KERNEL],
+			[VMM_FD_INITRAMFS] = asset[INITRAMFS] },
+	};
+	scoped(machine) *machine = machine_start(template->host, VMM_OP_BOOT, size, fds, err);
+	struct wait wait = WAIT_FOR(BUILD_TIMEOUT);
+
+	if (!machine)
+		return NULL;
+	if (machine_run(machine, wait.deadline, err) && agent_await(machine, wait, err))
+		return take(machine);
+	fail_in_guest(machine, "the guest did not boot", err);
+	return NULL;
+}
+
+static bool open_parts(int dir_fd, int flags, struct unix_fds *parts, struct error *err)
+{
+	for (size_t i = 0; i < PART_COUNT; i++) {
+		int fd = openat(dir_fd, part_names[i], flags | O_CLOEXEC, 0600);
+
+		if (fd < 0) {
+			fail_errno(err, "cannot open a snapshot's %s", part_names[i]);
+			err->kind = errno == ENOENT ? ERROR_NOT_FOUND : err->kind;
+			return false;
+		}
+		parts->fd[parts->count++] = fd;
+	}
+	return true;
+}
+
+struct machine *template_clone(const struct template *template, const struct vm_size *size,
+			       int dir_fd, struct error *err)
+{
+	scoped_fds parts = { 0 };
+
+	if (!open_parts(dir_fd, O_RDONLY, &parts, err))
+		return NULL;
+
+	struct unix_fds fds = {
+		.count = VMM_RESTORE_FDS,
+		.fd = { [VMM_FD_IMAGE] = template->assets.fd[IMAGE],
+			[VMM_FD_SCRATCH_BASE] = parts.fd[PART_SCRATCH],
+			[VMM_FD_STATE] = parts.fd[PART_STATE],
+			[VMM_FD_MEMORY] = parts.fd[PART_MEMORY],
+			[VMM_FD_WORKING_SET] = parts.fd[PART_WORKING_SET] },
+	};
+
+	return machine_start(template->host, VMM_OP_RESTORE, size, fds, err);
+}
+
+static bool save_warm_guest(const struct template *template, const struct vm_size *size,
+			    const int *part, struct error *err)
+{
+	scoped(machine) *machine = template_boot(template, size, err);
+	struct unix_fds fds = {
+		.count = VMM_SNAPSHOT_FDS,
+		.fd = { [VMM_FD_NEW_STATE] = part[PART_STATE],
+			[VMM_FD_NEW_MEMORY] = part[PART_MEMORY],
+			[VMM_FD_NEW_SCRATCH] = part[PART_SCRATCH] },
+	};
+
+	if (!machine)
+		return false;
+	if (!agent_run_script(machine, size, buf_text(&template->warm_up), WAIT_FOR(BUILD_TIMEOUT), err))
+		return fail_in_guest(machine, "the guest did not warm up", err);
+	return machine_save(machine, VMM_OP_SNAPSHOT, &fds, err);
+}
+
+/* The trial also proves that the snapshot works, before anybody depends on it. */
+static bool save_working_set(const struct template *template, const struct vm_size *size,
+			     int dir_fd, int fd, struct error *err)
+{
+	scoped(machine) *clone = template_clone(template, size, dir_fd, err);
+	struct wait wait = WAIT_FOR(BUILD_TIMEOUT);
+
+	if (!clone)
+		return false;
+	if (!machine_run(clone, wait.deadline, err) ||
+	    !agent_run_script(clone, size, buf_text(&template->trial), wait, err))
+		return fail_in_guest(clone, "a clone failed its trial", err);
+	return machine_save(clone, VMM_OP_WORKING_SET, &(struct unix_fds){ 1, { fd } }, err);
+}
+
+bool template_build(const struct template *template, const struct vm_size *size, int dir_fd,
+		    struct error *err)
+{
+	struct vm_size own = snapshot_size(size);
+	scoped_fds parts = { 0 };
+
+	if (!open_parts(dir_fd, O_WRONLY | O_CREAT | O_EXCL, &parts, err) ||
+	    !save_warm_guest(template, &own, parts.fd, err) ||
+	    !save_working_set(template, &own, dir_fd, parts.fd[PART_WORKING_SET], err))
+		return false;
+	for (size_t i = 0; i < parts.count; i++)
+		if (fsync(parts.fd[i]) < 0)
+			return fail_errno(err, "cannot write a snapshot's %s", part_names[i]);
+	return true;
+}

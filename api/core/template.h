@@ -1,0 +1,30 @@
+/* What a VM starts from: a kernel, an image, and the scripts that make it ready. */
+#pragma once
+
+#include "api/core/machine.h"
+
+#define TEMPLATE_BASE "base"
+#define TEMPLATE_KEY_BYTES 33
+
+/* Opens the base template's files, and keeps them, so that an upgrade cannot mix old and new. */
+struct template *template_open(const struct machine_host *host, struct error *err);
+void template_free(struct template *template);
+
+/*
+ * Names the snapshot that serves VMs of `size`, as hexadecimal digits. The name changes with all
+ * that the snapshot depends on: the template's files, the VMM, the host's CPU and its kernel.
+ */
+void template_key(const struct template *template, const struct vm_size *size,
+		  char key[TEMPLATE_KEY_BYTES]);
+
+/* Boots a VM and returns it once its agent answers. */
+struct machine *template_boot(const struct template *template, const struct vm_size *size,
+			      struct error *err);
+
+/* Boots and warms a VM, and writes its snapshot, durably, into the empty folder `dir_fd`. */
+bool template_build(const struct template *template, const struct vm_size *size, int dir_fd,
+		    struct error *err);
+
+/* A paused clone of the snapshot in `dir_fd`. ERROR_NOT_FOUND if a file of it is missing. */
+struct machine *template_clone(const struct template *template, const struct vm_size *size,
+			       int dir_fd, struct error *err);

@@ -1,0 +1,53 @@
+#include "api/http/router.h"
+
+#include <microhttpd.h>
+#include <string.h>
+
+#include "common/scope.h"
+
+/* NULL if it would hold a NUL. */
+static char *decode(const char *segment, size_t len)
+{
+	scoped_heap char *text = xasprintf("%.*s", (int)len, segment);
+
+	len = MHD_http_unescape(text);
+	return len == strlen(text) ? take(text) : NULL;
+}
+
+static bool match(const char *pattern, const char *path, char **params)
+{
+	while (*pattern == '/' && *path == '/') {
+		size_t pattern_len = strcspn(++pattern, "/"), len = strcspn(++path, "/");
+		scoped_heap char *segment = decode(path, len);
+
+		if (!segment || len == 0)
+			return false;
+		if (*pattern == '{')
+			*params++ = take(segment);
+		else if (strlen(segment) != pattern_len || !starts_with(pattern, segment))
+			return false;
+		pattern += pattern_len;
+		path += len;
+	}
+	return !*pattern && !*path;
+}
+
+const struct route *router_find(const struct route *routes, const char *method, const char *path,
+				char *params[HTTP_PARAMS_MAX], struct buf *allowed)
+{
+	/* The server leaves the body out of a reply to HEAD. */
+	if (streq(method, "HEAD"))
+		method = "GET";
+
+	for (const struct route *route = routes; route->method; route++) {
+		if (match(route->pattern, path, params)) {
+			if (streq(method, route->method))
+				return route;
+			buf_add_text(allowed, allowed->len > 0 ? ", " : "");
+			buf_add_text(allowed, route->method);
+		}
+		for (size_t i = 0; i < HTTP_PARAMS_MAX; i++)
+			free(take(params[i]));
+	}
+	return NULL;
+}

@@ -1,0 +1,31 @@
+/* Finds the handler for a method and a path. */
+#pragma once
+
+#include "api/http/exchange.h"
+
+/* Some of a part of a multipart/form-data body. */
+struct form_piece {
+	bool begins_part;
+	const char *name;
+	const char *filename; /* or NULL */
+	const char *data;
+	size_t len;
+};
+
+/* A table of these ends with a zeroed one. If a handler fails, its error is the reply. */
+struct route {
+	const char *method;
+	const char *pattern; /* such as "/v1/runs/{id}" */
+	bool (*handle)(struct exchange *exchange, struct error *err);
+
+	/* Optional. Gets a multipart body as it arrives, before `handle`. */
+	bool (*take_piece)(struct exchange *exchange, const struct form_piece *piece,
+			   struct error *err);
+};
+
+/*
+ * `path` is still encoded, so that %2F can be told from a slash. On a match the caller owns
+ * `params`. Otherwise `allowed` gets the methods that the path does have, as a list.
+ */
+const struct route *router_find(const struct route *routes, const char *method, const char *path,
+				char *params[HTTP_PARAMS_MAX], struct buf *allowed);

@@ -1,0 +1,234 @@
+#include "api/http/server.h"
+
+#include <microhttpd.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "api/http/form.h"
+#include "common/bounds.h"
+#include "common/log.h"
+#include "common/unix.h"
+
+#define CONNECTION_BUFFER_BYTES KiB(128) /* also the limit on a request's headers */
+
+struct request {
+	LIST_ENTRY(request) entry;
+	struct exchange exchange;
+	const struct route *route;
+	struct buf allowed_methods;
+	struct form *form;
+
+	/* A reply cannot begin while the body is arriving, so a failure waits here for its end. */
+	bool failed;
+	struct error failure;
+};
+
+struct server {
+	struct MHD_Daemon *daemon;
+	char *socket_path;
+	const struct route *routes;
+	void *context;
+
+	pthread_mutex_t lock;
+	pthread_cond_t became_idle;
+	LIST_HEAD(, request) requests;
+	int64_t idle_since;
+};
+
+static struct request *request_new(struct server *server, struct MHD_Connection *connection)
+{
+	scoped_lock(&server->lock);
+	struct request *request = NEW(struct request);
+
+	request->exchange = (struct exchange){
+		.context = server->context,
+		.connection = connection,
+		.client_fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+				     ->connect_fd,
+	};
+	LIST_INSERT_HEAD(&server->requests, request, entry);
+	return request;
+}
+
+static void on_completed(void *context, struct MHD_Connection *connection, void **slot,
+			 enum MHD_RequestTerminationCode how)
+{
+	struct server *server = context;
+	struct request *request = take(*slot);
+
+	(void)connection;
+	(void)how;
+	if (!request)
+		return;
+	if (request->form)
+		form_end(request->form, &request->failure);
+	if (request->exchange.release)
+		request->exchange.release(request->exchange.state);
+	for (size_t i = 0; i < HTTP_PARAMS_MAX; i++)
+		free(request->exchange.params[i]);
+	buf_release(&request->exchange.body);
+	buf_release(&request->allowed_methods);
+
+	scoped_lock(&server->lock);
+
+	LIST_REMOVE(request, entry);
+	free(request);
+	server->idle_since = now_ms();
+	pthread_cond_broadcast(&server->became_idle);
+}
+
+static bool fail_too_large(struct error *err)
+{
+	return fail_as(err, ERROR_TOO_LARGE,
+		       "the body is larger than %lu MiB; send large files as multipart/form-data",
+		       REQUEST_BYTES_MAX / MiB(1));
+}
+
+static bool take_head(const struct server *server, struct request *request, const char *method,
+		      const char *path, struct error *err)
+{
+	struct exchange *exchange = &request->exchange;
+	const char *length = exchange_header(exchange, "Content-Length");
+	uid_t peer = unix_peer_uid(exchange->client_fd);
+
+	if (peer != geteuid() && peer != 0)
+		return fail_as(err, ERROR_DENIED, "this daemon serves only the user who started it");
+	request->route = router_find(server->routes, method, path, exchange->params,
+				     &request->allowed_methods);
+	if (!request->route)
+		return fail_as(err, ERROR_NOT_FOUND,
+			       "there is no %.300s; GET /v1/openapi.yaml lists the routes", path);
+	if (request->route->take_piece &&
+	    exchange_header_lists(exchange, "Content-Type", "multipart/form-data")) {
+		request->form = form_new(exchange, request->route, err);
+		return request->form != NULL;
+	}
+	return !length || strtoull(length, NULL, 10) <= REQUEST_BYTES_MAX || fail_too_large(err);
+}
+
+static bool take_body(struct request *request, const char *data, size_t len, struct error *err)
+{
+	if (request->form)
+		return form_feed(request->form, data, len, err);
+	if (len > REQUEST_BYTES_MAX - request->exchange.body.len)
+		return fail_too_large(err);
+	buf_add(&request->exchange.body, data, len);
+	return true;
+}
+
+static enum MHD_Result answer(struct request *request)
+{
+	struct exchange *exchange = &request->exchange;
+	struct error *err = &request->failure;
+
+	if (!request->route && request->allowed_methods.len > 0) {
+		reply_wrong_method(exchange, request->allowed_methods.data);
+	} else if (request->failed || (request->form && !form_end(take(request->form), err)) ||
+		   !request->route->handle(exchange, err)) {
+		if (err->kind == ERROR_INTERNAL)
+			log_line("%s", err->message);
+		reply_error(exchange, err);
+	}
+	return exchange->replied ? MHD_YES : MHD_NO;
+}
+
+/* Called once with the head, once for each piece of the body, and once more at its end. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
+				  const char *method, const char *version, const char *data,
+				  size_t *len, void **slot)
+{
+	struct request *request = *slot;
+
+	(void)version;
+	if (!request) {
+		*slot = request = request_new(context, connection);
+		request->failed = !take_head(context, request, method, path, &request->failure);
+
+		/* A client that is sending already would see a broken pipe in place of our reply. */
+		bool waits = exchange_header_lists(&request->exchange, "Expect", "100-continue");
+
+		return request->failed && waits ? answer(request) : MHD_YES;
+	}
+	if (*len == 0)
+		return answer(request);
+	request->failed = request->failed || !take_body(request, data, *len, &request->failure);
+	*len = 0;
+	return MHD_YES;
+}
+
+/* The router decodes each segment itself. */
+static size_t leave_escaped(void *context, struct MHD_Connection *connection, char *text)
+{
+	(void)context;
+	(void)connection;
+	return strlen(text);
+}
+
+struct server *server_start(const char *socket_path, const struct route *routes, void *context,
+			    struct error *err)
+{
+	scoped_fd int listener = unix_listen(socket_path, 0600, err);
+
+	if (listener < 0)
+		return NULL;
+
+	scoped(server) *server = NEW(struct server);
+
+	*server = (struct server){
+		.socket_path = xstrdup(socket_path),
+		.routes = routes,
+		.context = context,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.became_idle = PTHREAD_COND_INITIALIZER,
+		.idle_since = now_ms(),
+	};
+	/* clang-format off */
+	server->daemon = MHD_start_daemon(
+		MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_UPGRADE,
+		0, NULL, NULL, on_request, server,
+		MHD_OPTION_LISTEN_SOCKET, listener,
+		MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+		MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
+		MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS_MAX,
+		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)(SILENCE_TIMEOUT / 1000),
+		MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BUFFER_BYTES,
+		MHD_OPTION_END);
+	/* clang-format on */
+	if (!server->daemon) {
+		fail_errno(err, "cannot start the HTTP server");
+		return NULL;
+	}
+	take_fd(&listener);
+	return take(server);
+}
+
+int64_t server_idle_since(struct server *server)
+{
+	scoped_lock(&server->lock);
+
+	return LIST_EMPTY(&server->requests) ? server->idle_since : NO_DEADLINE;
+}
+
+/* libmicrohttpd must not be stopped while a handler still has an upgraded connection. */
+static void end_requests(struct server *server)
+{
+	scoped_lock(&server->lock);
+	const struct request *request;
+
+	while (!LIST_EMPTY(&server->requests)) {
+		LIST_FOREACH(request, &server->requests, entry)
+			shutdown(request->exchange.client_fd, SHUT_RDWR);
+		pthread_cond_wait(&server->became_idle, &server->lock);
+	}
+}
+
+void server_stop(struct server *server)
+{
+	unlink(server->socket_path);
+	if (server->daemon) {
+		end_requests(server);
+		MHD_stop_daemon(server->daemon);
+	}
+	free(server->socket_path);
+	free(server);
+}

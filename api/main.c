@@ -1,0 +1,119 @@
+/* mayflyd: the daemon. `mayfly serve` starts it, here or inside the emulated host. */
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#include "api/http/server.h"
+#include "api/options.h"
+#include "api/v1/v1.h"
+#include "common/log.h"
+#include "common/paths.h"
+
+#define DRAIN_POLL_MS 10
+#define LAST_REPLIES_TIMEOUT SECONDS(5)
+
+struct daemon {
+	struct v1 v1;
+	struct server *server;
+	int signal_fd;
+};
+
+/* Comes before any thread, so that all of them inherit the mask. */
+static int watch_signals(void)
+{
+	sigset_t signals;
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGHUP);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+static void allow_many_files(void)
+{
+	struct rlimit files;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+}
+
+static bool take_signal(const struct daemon *daemon, int64_t deadline)
+{
+	struct signalfd_siginfo info;
+	struct error ignored;
+
+	return io_read(daemon->signal_fd, &info, sizeof(info), WAIT_UNTIL(deadline), &ignored);
+}
+
+static void await_reason_to_stop(const struct daemon *daemon, int64_t idle_exit_ms)
+{
+	struct pollfd reasons[] = { { daemon->signal_fd, POLLIN, 0 },
+				    { daemon->v1.shutdown_fd, POLLIN, 0 } };
+
+	for (;;) {
+		int64_t idle_since = server_idle_since(daemon->server), now = now_ms();
+		int64_t deadline = idle_exit_ms ? MIN(idle_since, now) + idle_exit_ms : NO_DEADLINE;
+
+		if (deadline <= now || poll(reasons, ARRAY_LEN(reasons), timeout_until(deadline)) > 0)
+			break;
+	}
+	take_signal(daemon, 0);
+}
+
+/* A second signal cancels the runs that the first would wait for. */
+static void drain(const struct daemon *daemon)
+{
+	struct core *core = daemon->v1.core;
+
+	core_close(core, false);
+	while (core_is_busy(core))
+		if (take_signal(daemon, now_ms() + DRAIN_POLL_MS))
+			core_close(core, true);
+
+	int64_t deadline = now_ms() + LAST_REPLIES_TIMEOUT;
+
+	while (server_idle_since(daemon->server) == NO_DEADLINE && now_ms() < deadline)
+		take_signal(daemon, now_ms() + DRAIN_POLL_MS);
+}
+
+static bool serve(const struct daemon_options *options, struct error *err)
+{
+	scoped_fd int signal_fd = watch_signals();
+	scoped_fd int shutdown_fd = eventfd(0, EFD_CLOEXEC);
+	scoped_fd int lock_fd = path_lock_home(options->core.home, err);
+	scoped(core) *core = lock_fd < 0 ? NULL : core_start(&options->core, err);
+	struct daemon daemon = { .v1 = { core, shutdown_fd }, .signal_fd = signal_fd };
+	scoped(server) *server = core ? server_start(options->socket, v1_routes, &daemon.v1, err) : NULL;
+
+	if (!server)
+		return false;
+	daemon.server = server;
+	log_line("version " MAYFLY_VERSION " is ready");
+	await_reason_to_stop(&daemon, options->idle_exit_ms);
+	drain(&daemon);
+	return true;
+}
+
+int main(int argc, char **argv)
+{
+	struct daemon_options options;
+	struct error err;
+
+	umask(077);
+	allow_many_files();
+	json_object_seed(0);
+	if (daemon_options_parse(&options, argc, argv, &err) &&
+	    (options.check_only || serve(&options, &err)))
+		return 0;
+	log_line("%s", err.message);
+	return 125;
+}

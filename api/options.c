@@ -1,0 +1,93 @@
+#include "api/options.h"
+
+#include <string.h>
+#include <sys/sysinfo.h>
+
+#include "common/units.h"
+
+#define POOL_MAX 1024
+#define VMS_MAX 65536
+
+/* One of the pointers is set, and says what kind of value the option takes. */
+struct option {
+	const char *name;
+	bool *flag;
+	const char **text;
+	uint64_t *count, min, max;
+	uint64_t *mib;
+	int64_t *duration;
+};
+
+static bool parse_value(const struct option *option, const char *value, struct error *err)
+{
+	if (option->count)
+		return parse_count(value, option->min, option->max, option->count, err);
+	if (option->mib)
+		return parse_mib(value, option->mib, err) &&
+		       (*option->mib >= option->min ||
+			fail_as(err, ERROR_INVALID, "must be at least %luM", option->min));
+	if (option->duration)
+		return parse_duration(value, option->duration, err);
+	*option->text = value;
+	return true;
+}
+
+/* Takes "--name", "--name VALUE" or "--name=VALUE" from the front of `*args`. */
+static bool parse_one(const struct option *table, char ***args, struct error *err)
+{
+	const char *arg = *(*args)++;
+	size_t len = strcspn(arg, "=");
+
+	for (const struct option *option = table; option->name; option++) {
+		if (strlen(option->name) != len || !starts_with(arg, option->name))
+			continue;
+		if (option->flag) {
+			*option->flag = true;
+			return !arg[len] || fail_as(err, ERROR_INVALID, "%s takes no value", option->name);
+		}
+
+		const char *value = arg[len] ? arg + len + 1 : *(*args)++;
+
+		if (!value)
+			return fail_as(err, ERROR_INVALID, "%s needs a value", option->name);
+		return parse_value(option, value, err) || fail_context(err, "%s", option->name);
+	}
+	return fail_as(err, ERROR_INVALID, "unknown option %s; see `mayfly serve --help`", arg);
+}
+
+static uint64_t most_of_memory_mib(void)
+{
+	struct sysinfo host;
+
+	sysinfo(&host);
+	return host.totalram * host.mem_unit / MiB(1) / 5 * 4;
+}
+
+bool daemon_options_parse(struct daemon_options *options, int argc, char **argv, struct error *err)
+{
+	struct core_settings *core = &options->core;
+	const struct option table[] = {
+		{ "--home", .text = &core->home },
+		{ "--socket", .text = &options->socket },
+		{ "--emulated", .flag = &core->emulated },
+		{ "--check", .flag = &options->check_only },
+		{ "--pool", .count = &core->pool_size, .max = POOL_MAX },
+		{ "--max-vms", .count = &core->capacity.vms, .min = 1, .max = VMS_MAX },
+		{ "--max-memory", .mib = &core->capacity.memory_mib, .min = MEMORY_MIB_MIN },
+		{ "--queue", .count = &core->capacity.queue, .max = CONNECTIONS_MAX },
+		{ "--queue-timeout", .duration = &core->queue_timeout_ms },
+		{ "--idle-exit", .duration = &options->idle_exit_ms },
+		{ 0 },
+	};
+
+	*options = (struct daemon_options){
+		.core.pool_size = 2,
+		.core.capacity = { .vms = 64, .memory_mib = most_of_memory_mib(), .queue = 256 },
+		.core.queue_timeout_ms = SECONDS(60),
+	};
+	for (char **args = argv + 1; args < argv + argc;)
+		if (!parse_one(table, &args, err))
+			return false;
+	return options->check_only || (core->home && options->socket) ||
+	       fail_as(err, ERROR_INVALID, "needs --home and --socket; `mayfly serve` gives them");
+}

@@ -1,0 +1,14 @@
+/* mayflyd's command line. `mayfly serve --help` describes it to users. */
+#pragma once
+
+#include "api/core/core.h"
+
+struct daemon_options {
+	struct core_settings core;
+	const char *socket;
+	int64_t idle_exit_ms; /* 0 for never */
+	bool check_only;
+};
+
+/* The strings stay argv's. */
+bool daemon_options_parse(struct daemon_options *options, int argc, char **argv, struct error *err);

@@ -1,0 +1,9 @@
+API_SOURCES := $(filter-out api/main.c,$(wildcard api/*.c api/*/*.[cS]))
+
+PROGRAMS += $(BIN)/mayflyd
+LIBRARY_SOURCES += $(API_SOURCES)
+
+$(BUILD)/obj/api/v1/openapi.o: api/openapi.yaml
+
+$(BIN)/mayflyd: $(call objects,api/main.c $(API_SOURCES)) $(COMMON)
+	$(call link,-lmicrohttpd -ljansson -lsodium)

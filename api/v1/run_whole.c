@@ -1,0 +1,82 @@
+#include "api/v1/run_whole.h"
+
+#include <string.h>
+
+#include "api/v1/run_request.h"
+
+/* What an entry counts for besides its names, so that empty files are not free. */
+#define ENTRY_BYTES 256
+
+struct collected {
+	struct buf stdout_bytes, stderr_bytes;
+	json_t *files;
+	json_t *open_file; /* a regular one, which joins `files` once it is whole */
+	struct buf content;
+};
+
+static void close_file(struct collected *all, bool whole)
+{
+	scoped_json *file = take(all->open_file);
+
+	if (file && whole) {
+		json_set_bytes(file, "content", all->content.data, all->content.len);
+		json_array_append(all->files, file);
+	}
+	buf_release(&all->content);
+}
+
+static size_t cost_of(const struct run_event *event)
+{
+	if (event->type != FRAME_FILE)
+		return event->len;
+	return ENTRY_BYTES + strlen(event->file->path) + strlen(event->file->target);
+}
+
+/* Keeps as much of the event as `room` allows. */
+static void keep(struct collected *all, const struct run_event *event, size_t room)
+{
+	size_t len = MIN(event->len, room);
+
+	if (event->type == FRAME_STDOUT) {
+		buf_add(&all->stdout_bytes, event->data, len);
+	} else if (event->type == FRAME_STDERR) {
+		buf_add(&all->stderr_bytes, event->data, len);
+	} else if (event->type == FRAME_FILE_DATA) {
+		buf_add(&all->content, event->data, len);
+	} else if (event->type == FRAME_FILE) {
+		close_file(all, true);
+		if (event->file->type == FILE_REGULAR)
+			all->open_file = file_entry_to_json(event->file);
+		else
+			json_array_append_new(all->files, file_entry_to_json(event->file));
+	}
+}
+
+json_t *run_whole_collect(struct run *run, bool with_files)
+{
+	struct collected all = { .files = json_array() };
+	size_t room = WHOLE_OUTPUT_MAX;
+	struct run_event event;
+
+	while ((event = run_next(run)).type != FRAME_EXIT) {
+		keep(&all, &event, room);
+		if (cost_of(&event) > room)
+			run_stop(run, RUN_OUTPUT_LIMIT,
+				 "output and files passed the %lu MiB that a whole reply holds; a "
+				 "streamed one (Accept: application/x-ndjson) has no limit",
+				 WHOLE_OUTPUT_MAX / MiB(1));
+		room -= MIN(cost_of(&event), room);
+	}
+	close_file(&all, !event.result->files_cut);
+
+	json_t *reply = run_result_to_json(run_id(run), event.result);
+
+	json_set_bytes(reply, "stdout", all.stdout_bytes.data, all.stdout_bytes.len);
+	json_set_bytes(reply, "stderr", all.stderr_bytes.data, all.stderr_bytes.len);
+	if (with_files)
+		json_object_set(reply, "files", all.files);
+	buf_release(&all.stdout_bytes);
+	buf_release(&all.stderr_bytes);
+	json_decref(all.files);
+	return reply;
+}

@@ -1,0 +1,13 @@
+/* Mayfly's own API (docs/api.md, api/openapi.yaml). It translates, and holds no state. */
+#pragma once
+
+#include "api/core/core.h"
+#include "api/http/router.h"
+
+/* The context of every route. */
+struct v1 {
+	struct core *core;
+	int shutdown_fd; /* an eventfd, signalled once the core has been closed */
+};
+
+extern const struct route v1_routes[];
