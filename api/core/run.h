@@ -10,6 +10,7 @@
 #include "api/core/program.h"
 #include "api/core/run_result.h"
 #include "api/core/sandbox.h"
+#include "common/frame.h"
 
 struct run_spec {
 	struct vm_size size;
