@@ -155,8 +155,9 @@ static int conclude(const struct receiver *receiver, struct error *err)
 		print_result(receiver);
 	else
 		explain_result(receiver->result);
-	return stored ? (int)json_integer_value(json_object_get(receiver->result, "exit_code"))
-		      : -1;
+	if (!stored)
+		return -1;
+	return (int)json_integer_value(json_object_get(receiver->result, "exit_code"));
 }
 
 int attach_task(const struct attachment *attachment, struct error *err)

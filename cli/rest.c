@@ -136,6 +136,11 @@ static void prepare(struct exchange *exchange, const struct rest_request *reques
 	curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
 }
 
+static bool was_cut_short(CURLcode code)
+{
+	return code == CURLE_PARTIAL_FILE || code == CURLE_RECV_ERROR;
+}
+
 /* libcurl does not say why it could not connect, so try it here. */
 static bool explain_absence(const struct site *site, struct error *err)
 {
@@ -147,15 +152,11 @@ static bool explain_absence(const struct site *site, struct error *err)
 		       "no daemon listens on %s; start it, or check MAYFLY_SOCKET", site->socket);
 }
 
-static bool explain_transport(const struct site *site, const struct exchange *exchange,
-			      CURLcode code, struct error *err)
+static bool explain_transport(const struct site *site, CURLcode code, struct error *err)
 {
-	bool closed =
-		code == CURLE_GOT_NOTHING || code == CURLE_SEND_ERROR || code == CURLE_RECV_ERROR;
-
 	if (code == CURLE_COULDNT_CONNECT)
 		return explain_absence(site, err);
-	if (closed && exchange->status == 0)
+	if (code == CURLE_GOT_NOTHING || code == CURLE_SEND_ERROR || was_cut_short(code))
 		fail_as(err, ERROR_CLOSED, "the daemon closed the connection without a reply");
 	else if (code == CURLE_OPERATION_TIMEDOUT)
 		fail_as(err, ERROR_TIMEOUT, "the daemon does not answer");
@@ -216,10 +217,10 @@ bool rest_send(const struct site *site, const struct rest_request *request,
 
 	CURLcode code = curl_easy_perform(exchange.curl);
 
-	if (exchange.status >= 300)
+	if (exchange.status >= 300 && !was_cut_short(code))
 		return explain_refusal(&exchange, err);
 	if (code != CURLE_OK && exchange.status != STATUS_SWITCHING_PROTOCOLS)
-		return explain_transport(site, &exchange, code, err);
+		return explain_transport(site, code, err);
 	return request->upgrade ? take_stream(&exchange, reply, err)
 				: take_body(&exchange, reply, err);
 }

@@ -35,7 +35,7 @@ void rest_reply_release(struct rest_reply *reply);
 /*
  * Replaces `reply`. An error reply is a failure, with the daemon's own message. Nobody listening,
  * or a daemon that says it is shutting down, is ERROR_UNAVAILABLE. A connection that closes before
- * any reply is ERROR_CLOSED.
+ * the reply is whole is ERROR_CLOSED.
  */
 bool rest_send(const struct site *site, const struct rest_request *request,
 	       struct rest_reply *reply, struct error *err);

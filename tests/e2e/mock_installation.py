@@ -25,6 +25,7 @@ class Installation:
         self.home, self.cwd = root / "home", root / "cwd"
         self.program = self.bin / "mayfly"
         self.env = {
+            **{name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")},
             "PATH": os.environ["PATH"],
             "MAYFLY_HOME": str(self.home),
             "MOCK_CALLS": str(root / "calls"),

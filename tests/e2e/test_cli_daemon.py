@@ -95,9 +95,17 @@ def test_a_request_that_brings_daemons_down_is_not_repeated_for_ever(cli):
     assert len(cli.daemons) == 1
 
 
-@pytest.mark.parametrize("says_so", [True, False])
-def test_a_daemon_that_is_exiting_is_followed_by_a_new_one(cli, mock, says_so):
-    mock.intercept = lambda handler: not (says_so and handler.answer(503, LEAVING))
+@pytest.mark.parametrize(
+    "last_words",
+    [
+        lambda handler: handler.answer(503, LEAVING),
+        lambda handler: handler.wfile.write(b"HTTP/1.1 503 \r\nContent-Length: 80\r\n\r\n"),
+        lambda handler: None,
+    ],
+    ids=["whole", "cut short", "none"],
+)
+def test_a_daemon_that_is_exiting_is_followed_by_a_new_one(cli, mock, last_words):
+    mock.intercept = lambda handler: last_words(handler) or True
     with lock_home(cli.home):
         process = cli.start(*RUN)
         wait_until(lambda: len(mock.requests) > 1)
@@ -112,7 +120,8 @@ def test_a_daemon_that_is_exiting_is_followed_by_a_new_one(cli, mock, says_so):
 def test_a_newer_build_replaces_the_daemon(cli, changed):
     cli(*RUN)
     rebuild(cli.root / changed)
-    assert [cli(*RUN).returncode for _ in range(2)] == [0, 0]
+    for done in cli(*RUN), cli(*RUN):
+        assert (done.returncode, done.stderr) == (0, b"")
     assert len(cli.daemons) == 2
 
 
