@@ -11,17 +11,24 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-include setup/compile.mk
-include $(wildcard $(addsuffix /rules.mk,common vmm guest-agent api cli kernel-config rootfs \
-	emulated-host tests))
+include setup/compile.mk setup/lint.mk
+include $(addsuffix /rules.mk,common vmm guest-agent api cli kernel-config rootfs emulated-host tests)
 
-.PHONY: all programs assets clean FORCE
+.PHONY: all programs assets run clean FORCE
 
 programs: $(PROGRAMS)
 assets: $(ASSETS)
 
+# The long builds come first, and the extra jobs let each of them start at once.
+build_all = $(MAKE) --silent -j$$(($(JOBS) + 2)) assets $1 programs
+
 all:
-	@$(MAKE) -j$(JOBS) programs assets
+	@setup/packages.sh run
+	@$(call build_all,$$(setup/packages.sh --needs-emulation && echo emulated-host))
+
+run: all
+	$(BIN)/mayfly run --file examples/sales/sales.csv --out $(BUILD)/example examples/sales/report.py
+	@echo "The file that it wrote is $(BUILD)/example/summary.csv."
 
 clean:
 	rm -rf $(BUILD)

@@ -63,7 +63,8 @@ static void await_reason_to_stop(const struct daemon *daemon, int64_t idle_exit_
 		int64_t idle_since = server_idle_since(daemon->server), now = now_ms();
 		int64_t deadline = idle_exit_ms ? MIN(idle_since, now) + idle_exit_ms : NO_DEADLINE;
 
-		if (deadline <= now || poll(reasons, ARRAY_LEN(reasons), timeout_until(deadline)) > 0)
+		if (deadline <= now ||
+		    poll(reasons, ARRAY_LEN(reasons), timeout_until(deadline)) > 0)
 			break;
 	}
 	take_signal(daemon, 0);
@@ -92,7 +93,8 @@ static bool serve(const struct daemon_options *options, struct error *err)
 	scoped_fd int lock_fd = path_lock_home(options->core.home, err);
 	scoped(core) *core = lock_fd < 0 ? NULL : core_start(&options->core, err);
 	struct daemon daemon = { .v1 = { core, shutdown_fd }, .signal_fd = signal_fd };
-	scoped(server) *server = core ? server_start(options->socket, v1_routes, &daemon.v1, err) : NULL;
+	scoped(server) *server =
+		core ? server_start(options->socket, v1_routes, &daemon.v1, err) : NULL;
 
 	if (!server)
 		return false;

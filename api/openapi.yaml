@@ -216,7 +216,6 @@ components:
         exit_code: { type: integer, minimum: 0, maximum: 255 }
         signal: { type: integer }
         message: { type: string }
-        files_cut: { const: true, description: "The run ended while its files came back." }
         console: { type: string, description: The guest's last words. }
         console_base64: { $ref: "#/components/schemas/Base64" }
         usage:

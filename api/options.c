@@ -43,7 +43,8 @@ static bool parse_one(const struct option *table, char ***args, struct error *er
 			continue;
 		if (option->flag) {
 			*option->flag = true;
-			return !arg[len] || fail_as(err, ERROR_INVALID, "%s takes no value", option->name);
+			return !arg[len] ||
+			       fail_as(err, ERROR_INVALID, "%s takes no value", option->name);
 		}
 
 		const char *value = arg[len] ? arg + len + 1 : *(*args)++;

@@ -4,7 +4,6 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 
 #include "common/scope.h"
 #include "common/unix.h"
@@ -112,10 +111,7 @@ bool site_listens(const struct site *site)
 /* Unlike path_lock_home() this makes nothing, and two who ask at once do not see each other. */
 bool site_is_locked(const struct site *site)
 {
-	scoped_heap char *path = site_path(site, "lock");
-	scoped_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+	return path_home_is_locked(site->home);
 }
 
 int64_t site_generation(const struct site *site)

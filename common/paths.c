@@ -4,7 +4,6 @@
 #include <libgen.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "common/scope.h"
@@ -47,7 +46,7 @@ int path_lock_home(const char *home, struct error *err)
 	scoped_heap char *path = xasprintf("%s/lock", home);
 	scoped_fd int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
-	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+	if (fd >= 0 && fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) == 0)
 		return take_fd(&fd);
 	if (errno == EWOULDBLOCK)
 		fail_as(err, ERROR_CONFLICT,
@@ -55,4 +54,13 @@ int path_lock_home(const char *home, struct error *err)
 	else
 		fail_errno(err, "cannot lock %s", path);
 	return -1;
+}
+
+bool path_home_is_locked(const char *home)
+{
+	scoped_heap char *path = xasprintf("%s/lock", home);
+	scoped_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct flock lock = { .l_type = F_RDLCK };
+
+	return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }

@@ -19,3 +19,6 @@ bool path_make_dirs(const char *path, mode_t mode, struct error *err);
  * long as it lives. Returns the descriptor that holds it; ERROR_CONFLICT if another process does.
  */
 int path_lock_home(const char *home, struct error *err);
+
+/* Only looks, so it never stands in the way of a daemon that is starting. */
+bool path_home_is_locked(const char *home);

@@ -30,7 +30,8 @@ static bool write_number(int dir_fd, const char *name, uint64_t number, struct e
 
 static int make_folder(int parent_fd, const char *name, struct error *err)
 {
-	int fd = mkdirat(parent_fd, name, 0755) < 0 ? -1 : openat(parent_fd, name, O_PATH | O_CLOEXEC);
+	int fd = mkdirat(parent_fd, name, 0755) < 0 ? -1
+						    : openat(parent_fd, name, O_PATH | O_CLOEXEC);
 
 	if (fd < 0)
 		fail_errno(err, "cannot make the cgroup %s", name);
@@ -48,7 +49,8 @@ int cgroup_make_parent(struct error *err)
 	uint64_t memory = machine.freeram * machine.mem_unit / 64 * 63 - AGENT_RESERVE;
 
 	if (fd < 0 ||
-	    !io_write_setting(AT_FDCWD, ROOT "/cgroup.subtree_control", "+cpu +memory +pids", err) ||
+	    !io_write_setting(AT_FDCWD, ROOT "/cgroup.subtree_control", "+cpu +memory +pids",
+			      err) ||
 	    !io_write_setting(fd, "cgroup.subtree_control", "+memory", err) ||
 	    !write_number(fd, "memory.max", memory, err) ||
 	    !write_number(fd, "pids.max", memory / MEMORY_PER_PROCESS, err))

@@ -56,7 +56,8 @@ static bool walk(visit_fn *visit, void *context, struct error *err)
 		if (strlen(path_of(file)) > PATH_BYTES_MAX)
 			ok = fail(err, "a path is longer than %d bytes: %.100s...", PATH_BYTES_MAX,
 				  path_of(file));
-		else if (file->fts_info == FTS_D || file->fts_info == FTS_F || file->fts_info == FTS_SL)
+		else if (file->fts_info == FTS_D || file->fts_info == FTS_F ||
+			 file->fts_info == FTS_SL)
 			ok = visit(context, file, err);
 		else if (errno != 0)
 			ok = fail_errno(err, "cannot read %s", path_of(file));

@@ -41,7 +41,7 @@ static int watch_children(void)
 	return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
-static bool serve(const struct agent *agent, int listener, struct error *err)
+static bool serve(struct agent *agent, int listener, struct error *err)
 {
 	struct pollfd watch[] = { { listener, POLLIN, 0 }, { watch_children(), POLLIN, 0 } };
 	struct signalfd_siginfo ignored;
@@ -79,7 +79,8 @@ int main(void)
 	if (agent.processes)
 		serve(&agent, listener, &err);
 
-	/* The kernel panics when we exit, and the host reports that with the console's last lines. */
+	/* The kernel panics when we exit, and the host reports that with the console's last lines.
+	 */
 	log_line("%s", err.message);
 	tcdrain(STDERR_FILENO);
 	return 1;

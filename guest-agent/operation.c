@@ -76,7 +76,7 @@ static void *serve(void *arg)
 	return NULL;
 }
 
-void operation_start(const struct agent *agent, int sock)
+void operation_start(struct agent *agent, int sock)
 {
 	struct operation *op = NEW(struct operation);
 	pthread_attr_t attributes;

@@ -12,7 +12,7 @@ struct agent {
 
 /* One connection from the host. */
 struct operation {
-	const struct agent *agent;
+	struct agent *agent;
 	int sock;
 	struct frame_reader *reader;
 	json_t *request;
@@ -20,4 +20,4 @@ struct operation {
 };
 
 /* Takes `sock`, which does not block, and serves it on a thread of its own. */
-void operation_start(const struct agent *agent, int sock);
+void operation_start(struct agent *agent, int sock);

@@ -105,7 +105,8 @@ pid_t spawn(struct spawn *plan, struct error *err)
 	memcpy(shell_argv + 1, plan->argv, argc * sizeof(*shell_argv));
 	plan->error = 0;
 
-	pid_t pid = clone(child_main, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
+	pid_t pid =
+		clone(child_main, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
 
 	if (pid < 0)
 		fail_errno(err, "cannot start a process");

@@ -95,8 +95,8 @@ static bool carry_output(struct carrier *carrier, int index, bool last, struct e
 		(size_t)got < SMALL_BYTES && now_ms() - carrier->last_small_at <= 2 * GATHER_MS;
 
 	bool sent = frame_write(carrier->streams->sock,
-				index == STDOUT_FILENO ? FRAME_STDOUT : FRAME_STDERR, carrier->output,
-				(size_t)got, WAIT_FOREVER, err);
+				index == STDOUT_FILENO ? FRAME_STDOUT : FRAME_STDERR,
+				carrier->output, (size_t)got, WAIT_FOREVER, err);
 
 	if ((size_t)got < SMALL_BYTES)
 		carrier->last_small_at = now_ms();

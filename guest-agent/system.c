@@ -137,15 +137,30 @@ static bool set_time(int64_t ms, struct error *err)
 	return clock_settime(CLOCK_REALTIME, &now) == 0 || fail_errno(err, "cannot set the time");
 }
 
-static bool grow_disk(const struct system *system, uint64_t mib, struct error *err)
+static bool remount_scratch(const struct system *system, const char *options)
+{
+	scoped_heap char *path = xasprintf("/proc/self/fd/%d", system->scratch_fd);
+
+	return mount(NULL, path, NULL, MS_REMOUNT | MS_NOATIME, options) == 0;
+}
+
+/*
+ * ext4 clears new inode tables at once unless it may do so later. So it is promised that, and the
+ * promise is taken back.
+ */
+static bool grow_disk(struct system *system, uint64_t mib, struct error *err)
 {
 	uint64_t blocks = MiB(mib) / EXT4_BLOCK;
 
-	return ioctl(system->scratch_fd, EXT4_IOC_RESIZE_FS, &blocks) == 0 ||
+	if (atomic_exchange(&system->disk_mib, mib) == mib)
+		return true;
+	return (remount_scratch(system, "init_itable") &&
+		ioctl(system->scratch_fd, EXT4_IOC_RESIZE_FS, &blocks) == 0 &&
+		remount_scratch(system, "noinit_itable")) ||
 	       fail_errno(err, "cannot grow the disk to %lu MiB", mib);
 }
 
-bool system_refresh(const struct system *system, const json_t *request, struct error *err)
+bool system_refresh(struct system *system, const json_t *request, struct error *err)
 {
 	json_int_t time_ms = json_integer_value(json_object_get(request, "time_ms"));
 	json_int_t disk_mib = json_integer_value(json_object_get(request, "disk_mib"));

@@ -1,10 +1,14 @@
 /* The guest as a whole: bringing it up, and making a clone of it a machine of its own. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "common/json.h"
 
-/* Held open, so that they work whatever a task does to the file system. */
 struct system {
+	_Atomic uint64_t disk_mib;
+
+	/* Held open, so that they work whatever a task does to the file system. */
 	int scratch_fd;
 	int random_fd;
 	int null_fd;
@@ -14,4 +18,4 @@ struct system {
 bool system_start(struct system *system, struct error *err);
 
 /* Applies the "seed", "time_ms" and "disk_mib" of a request, where it has them. */
-bool system_refresh(const struct system *system, const json_t *request, struct error *err);
+bool system_refresh(struct system *system, const json_t *request, struct error *err);

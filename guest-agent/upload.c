@@ -50,7 +50,8 @@ static bool begin_file(const struct frame *frame, struct file_entry *entry, int 
 
 	if (!object || !file_entry_from_json(entry, object, err))
 		return false;
-	return make(entry, fd) || (errno == ENOENT && make_parents(entry->path) && make(entry, fd)) ||
+	return make(entry, fd) ||
+	       (errno == ENOENT && make_parents(entry->path) && make(entry, fd)) ||
 	       fail_errno(err, "cannot store %s", entry->path);
 }
 

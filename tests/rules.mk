@@ -1,11 +1,51 @@
-# A unit test is one file, linked against every module of every program.
+# make test                 everything
+# make unit [T=vsock]       the unit tests, or those whose file's name has T in it
+# make e2e [T='out and not cli']    the end-to-end tests, or those that pytest's -k picks
 
-UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
+PYTHON ?= /usr/bin/python3
+ASAN := BUILD=$(BUILD)/asan SANITIZE=address,undefined
+TSAN := BUILD=$(BUILD)/tsan SANITIZE=thread
+
+# A unit test is one file, linked against every module of every program.
+UNIT_SOURCES := $(wildcard tests/unit/*$(T)*_test.c)
 UNIT_SUPPORT := $(filter-out %_test.c,$(wildcard tests/unit/*.c))
 EVERYTHING := $(BUILD)/obj/everything.a
 EVERY_LIBRARY := -lmicrohttpd -lcurl -ljansson -lsodium -luring -lfdt -lseccomp -lsqlite3
+
+# Those that start threads run under ThreadSanitizer too.
+ifeq ($(SANITIZE),thread)
+UNIT_SOURCES := $(shell grep -l pthread_create /dev/null $(UNIT_SOURCES))
+endif
 
 $(EVERYTHING): $(call objects,$(LIBRARY_SOURCES) $(UNIT_SUPPORT))
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(EVERYTHING)
 	$(call link,-lcmocka $(EVERY_LIBRARY))
+
+# Sanitizers before GCC 13 crash at random on hosts with 32 bits of address randomisation.
+$(BUILD)/unit/%.run: $(BUILD)/unit/% FORCE
+	@if setarch --addr-no-randomize $< >$@ 2>&1; then \
+		printf '  %-4s %s: %s\n' OK $< "$$(grep -c '^\[ *OK \]' $@) tests"; else cat $@; false; fi
+
+$(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(EVERYTHING)
+	$(call link,$(EVERY_LIBRARY))
+
+.PHONY: test test-build unit unit-here e2e bench
+
+test: test-build
+	@$(MAKE) unit
+	@$(MAKE) e2e
+
+test-build:
+	@setup/packages.sh test
+	@$(call build_all,emulated-host)
+
+unit:
+	@$(MAKE) --silent -j$(JOBS) $(ASAN) unit-here
+	@$(MAKE) --silent -j$(JOBS) $(TSAN) unit-here
+
+unit-here: $(patsubst tests/unit/%.c,$(BUILD)/unit/%.run,$(sort $(UNIT_SOURCES)))
+	@:
+
+e2e: test-build
+	MAYFLY_BUILD=$(BUILD) $(PYTHON) -m pytest --quiet $(if $T,-k '$T',--numprocesses 2 --dist loadfile)

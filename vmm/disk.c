@@ -85,7 +85,8 @@ static void start_next_piece(struct disk_op *op)
 		enum layer layer = layer_of(op->disk, first);
 		uint8_t *data = op->data + op->finished * DISK_BLOCK;
 
-		while (op->finished + count < op->count && layer_of(op->disk, first + count) == layer)
+		while (op->finished + count < op->count &&
+		       layer_of(op->disk, first + count) == layer)
 			count++;
 		if (layer != LAYER_ZEROS) {
 			op->piece_count = count;

@@ -54,7 +54,8 @@ static void start_plainly(struct file_ring *ring, struct file_op *op)
 	ssize_t result = op->writing ? pwrite(fd, op->data, op->len, (off_t)op->offset)
 				     : pread(fd, op->data, op->len, (off_t)op->offset);
 
-	ring->finished[ring->finished_count++] = (struct outcome){ op, result < 0 ? -errno : result };
+	ring->finished[ring->finished_count++] =
+		(struct outcome){ op, result < 0 ? -errno : result };
 	loop_ring(ring->bell.fd);
 }
 
@@ -90,7 +91,8 @@ static bool next_outcome(struct file_ring *ring, struct outcome *outcome)
 
 	if (ring->finished_count > 0) {
 		*outcome = ring->finished[0];
-		memmove(ring->finished, ring->finished + 1, --ring->finished_count * sizeof(*outcome));
+		memmove(ring->finished, ring->finished + 1,
+			--ring->finished_count * sizeof(*outcome));
 		return true;
 	}
 	if (!ring->has_uring || io_uring_peek_cqe(&ring->uring, &cqe) != 0)

@@ -4,7 +4,10 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#define NEEDED(capability) { capability, #capability }
+#define NEEDED(capability) \
+	{ \
+		capability, #capability \
+	}
 
 static const struct {
 	int capability;

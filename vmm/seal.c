@@ -76,7 +76,7 @@ bool seals_open(const struct seals *seals, uint64_t block, uint8_t *data)
 	const struct seal *seal = &seals->table[block];
 	struct nonce nonce = { .serial = seal->serial, .block = block };
 
-	return crypto_aead_xchacha20poly1305_ietf_decrypt_detached(data, NULL, data, DISK_BLOCK,
-								   seal->tag, NULL, 0,
-								   (uint8_t *)&nonce, seals->key) == 0;
+	return crypto_aead_xchacha20poly1305_ietf_decrypt_detached(
+		       data, NULL, data, DISK_BLOCK, seal->tag, NULL, 0, (uint8_t *)&nonce,
+		       seals->key) == 0;
 }

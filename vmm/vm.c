@@ -37,7 +37,8 @@ struct vm *vm_new(struct loop *loop, struct ending *ending, struct error *err)
 	int system_fd = pagemap_fd < 0 ? -1 : open(KVM_DEVICE, O_RDWR | O_CLOEXEC);
 
 	if (system_fd < 0) {
-		fail_errno(err, "cannot open %s", pagemap_fd < 0 ? "/proc/self/pagemap" : KVM_DEVICE);
+		fail_errno(err, "cannot open %s",
+			   pagemap_fd < 0 ? "/proc/self/pagemap" : KVM_DEVICE);
 		return NULL;
 	}
 
@@ -105,7 +106,8 @@ static bool assemble(struct vm *vm, int fds[VMM_DISK_FDS], struct error *err)
 	if (!kvm_init(&vm->kvm, vm->system_fd, &vm->mem, err))
 		return false;
 	vm->board = board_new(&vm->kvm, vm->host.ending, err);
-	return vm->board && add_devices(vm, fds, err) && kvm_add_vcpus(&vm->kvm, vm->size.vcpus, err);
+	return vm->board && add_devices(vm, fds, err) &&
+	       kvm_add_vcpus(&vm->kvm, vm->size.vcpus, err);
 }
 
 static bool start_vcpus(struct vm *vm, struct error *err)

@@ -33,11 +33,13 @@ static bool map_for_host(const struct guest_mem *mem, const struct page_run *run
 /* Fills in the nested page tables from the host's. */
 static bool map_for_guest(const struct guest_mem *mem, int vcpu_fd, const struct page_run *run)
 {
-	uint8_t *start = mem->host + run->first * GUEST_PAGE, *end = start + run->count * GUEST_PAGE;
+	uint8_t *start = mem->host + run->first * GUEST_PAGE,
+		*end = start + run->count * GUEST_PAGE;
 
 	for (size_t i = 0; i < mem->region_count; i++) {
 		const struct guest_region *region = &mem->region[i];
-		uint8_t *from = MAX(start, region->host), *to = MIN(end, region->host + region->len);
+		uint8_t *from = MAX(start, region->host),
+			*to = MIN(end, region->host + region->len);
 		struct kvm_pre_fault_memory range = {
 			.gpa = region->start.raw + (uint64_t)(from - region->host),
 			.size = from < to ? (uint64_t)(to - from) : 0,

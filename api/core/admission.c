@@ -85,7 +85,8 @@ static bool arrive(struct ticket *ticket, struct error *err)
 	if (admission->used.queue == 0 && try_admit(ticket))
 		return true;
 	if (admission->used.queue >= admission->limit.queue)
-		return fail_as(err, ERROR_BUSY, "the host is full, and so is its queue; try again soon");
+		return fail_as(err, ERROR_BUSY,
+			       "the host is full, and so is its queue; try again soon");
 	ticket->bell_fd = eventfd(0, EFD_CLOEXEC);
 	if (ticket->bell_fd < 0)
 		return fail_errno(err, "cannot make an eventfd");
@@ -120,14 +121,17 @@ struct ticket *admission_enter(struct admission *admission, const struct vm_size
 {
 	scoped_heap struct ticket *ticket = NEW(struct ticket);
 
-	*ticket = (struct ticket){ .admission = admission, .memory_mib = size->memory_mib, .bell_fd = -1 };
+	*ticket = (struct ticket){ .admission = admission,
+				   .memory_mib = size->memory_mib,
+				   .bell_fd = -1 };
 	if (size->memory_mib > admission->limit.memory_mib) {
 		fail_as(err, ERROR_INVALID,
 			"\"memory_mib\" is %u, and this host has %lu MiB for all its VMs together",
 			size->memory_mib, admission->limit.memory_mib);
 		return NULL;
 	}
-	if (!arrive(ticket, err) || (ticket->bell_fd >= 0 && !wait_in_queue(ticket, client_fd, err)))
+	if (!arrive(ticket, err) ||
+	    (ticket->bell_fd >= 0 && !wait_in_queue(ticket, client_fd, err)))
 		return NULL;
 	return take(ticket);
 }

@@ -7,7 +7,8 @@
 static const struct {
 	const char *name, *value;
 } usual_env[] = {
-	{ "PATH", GUEST_HOME "/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" },
+	{ "PATH",
+	  GUEST_HOME "/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" },
 	{ "HOME", GUEST_HOME },
 	{ "USER", GUEST_USER },
 	{ "LOGNAME", GUEST_USER },
@@ -41,10 +42,11 @@ json_t *agent_request_run(int64_t process, json_t *argv, const json_t *env, int6
 			json_array_append_new(variables, json_sprintf("%s=%s", usual_env[i].name,
 								      usual_env[i].value));
 	json_object_foreach((json_t *)env, name, value)
-		json_array_append_new(variables, json_sprintf("%s=%s", name, json_string_value(value)));
-	json_object_update_new(request,
-			       json_pack("{sI sI so so}", "process", (json_int_t)process, "timeout_ms",
-					 (json_int_t)timeout_ms, "argv", argv, "env", variables));
+		json_array_append_new(variables,
+				      json_sprintf("%s=%s", name, json_string_value(value)));
+	json_object_update_new(request, json_pack("{sI sI so so}", "process", (json_int_t)process,
+						  "timeout_ms", (json_int_t)timeout_ms, "argv",
+						  argv, "env", variables));
 	return request;
 }
 

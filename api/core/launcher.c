@@ -86,8 +86,8 @@ int launcher_launch(struct launcher *launcher, const struct vm_size *size, int l
 	struct vmm_reply reply;
 
 	if (!send_request(launcher, size, listener, err) ||
-	    !unix_receive(launcher->sock, &reply, sizeof(reply), &received, WAIT_FOR(ANSWER_TIMEOUT),
-			  err)) {
+	    !unix_receive(launcher->sock, &reply, sizeof(reply), &received,
+			  WAIT_FOR(ANSWER_TIMEOUT), err)) {
 		stop_process(launcher);
 		fail(err, "the launcher of VMs failed: %s", err->message);
 		return -1;

@@ -145,8 +145,10 @@ bool machine_has_ended(const struct machine *machine, struct wait wait, struct v
 		report->console_len = MIN(report->console_len, CONSOLE_TAIL_BYTES);
 		return true;
 	}
-	*report = (struct vmm_report){ .end = VMM_END_HOST, .message = "its VMM was killed, or crashed" };
+	*report = (struct vmm_report){ .end = VMM_END_HOST,
+				       .message = "its VMM was killed, or crashed" };
 	if (ward_has_expired(machine->ward))
-		*report = (struct vmm_report){ .end = VMM_END_DEADLINE, .message = "its time ran out" };
+		*report = (struct vmm_report){ .end = VMM_END_DEADLINE,
+					       .message = "its time ran out" };
 	return err.kind == ERROR_CLOSED || report->end == VMM_END_DEADLINE;
 }

@@ -78,8 +78,9 @@ struct pool *pool_start(struct snapshots *snapshots, unsigned size, struct error
 
 	pool->snapshots = snapshots;
 	pool->size = size;
-	pool->host_cpus = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus)
-									   : CPU_SETSIZE;
+	pool->host_cpus = sched_getaffinity(0, sizeof(cpus), &cpus) == 0
+				  ? (unsigned)CPU_COUNT(&cpus)
+				  : CPU_SETSIZE;
 	pthread_mutex_init(&pool->lock, NULL);
 	pthread_cond_init(&pool->changed, NULL);
 	errno = pthread_create(&pool->thread, NULL, refill, pool);

@@ -153,14 +153,17 @@ bool program_from_source(struct program *program, struct source *source, struct 
 		source_text_fix_line_ends(source->code, ends_with(shebang.name, "sh"));
 		return add_as_file(program, source, "", err);
 	} else {
-		language = asked_for ? asked_for : by_extension(source->filename ? source->filename : "");
+		language = asked_for ? asked_for
+				     : by_extension(source->filename ? source->filename : "");
 	}
 	if (!language)
-		return fail_as(err, ERROR_INVALID,
-			       "cannot tell the language of %.300s; give a \"language\" (python, node "
-			       "or bash), or begin with a #! line",
-			       source->filename ? source->filename : "the code");
-	return run_in(language, language == asked_for ? shebang.options : NULL, program, source, err);
+		return fail_as(
+			err, ERROR_INVALID,
+			"cannot tell the language of %.300s; give a \"language\" (python, node "
+			"or bash), or begin with a #! line",
+			source->filename ? source->filename : "the code");
+	return run_in(language, language == asked_for ? shebang.options : NULL, program, source,
+		      err);
 }
 
 void program_release(struct program *program)

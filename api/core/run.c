@@ -17,8 +17,9 @@ struct run {
 	const struct run_spec *spec;
 	struct sandbox *sandbox;
 	struct machine *machine;
-	int sock;	  /* to the agent */
-	struct wait wait; /* no deadline: the supervisor keeps that, and its kill closes the stream */
+	int sock; /* to the agent */
+	struct wait
+		wait; /* no deadline: the supervisor keeps that, and its kill closes the stream */
 
 	/* The first side's. */
 	uint64_t files_put;
@@ -61,20 +62,22 @@ void run_stop(struct run *run, enum run_reason reason, const char *format, ...)
 
 static json_t *make_request(const struct run_spec *spec)
 {
-	json_t *request = agent_request_run(TASK_PROCESS, json_incref(spec->program.argv), spec->env,
-					    spec->timeout_ms);
+	json_t *request = agent_request_run(TASK_PROCESS, json_incref(spec->program.argv),
+					    spec->env, spec->timeout_ms);
 
 	agent_request_refresh(request, &spec->size);
 	json_object_set_new(request, "return_files", json_boolean(spec->return_files));
 	if (spec->streams_input || spec->input.len > 0)
-		json_object_set_new(request, "stdin",
-				    json_string(spec->streams_input ? AGENT_STDIN_STREAM : INPUT_PATH));
+		json_object_set_new(
+			request, "stdin",
+			json_string(spec->streams_input ? AGENT_STDIN_STREAM : INPUT_PATH));
 	return request;
 }
 
 static void open_stream(struct run *run)
 {
-	int64_t longest = 2 * TRANSFER_TIMEOUT + SILENCE_TIMEOUT + run->spec->timeout_ms + RUN_GRACE;
+	int64_t longest =
+		2 * TRANSFER_TIMEOUT + SILENCE_TIMEOUT + run->spec->timeout_ms + RUN_GRACE;
 	scoped_json *request = make_request(run->spec);
 	struct error err;
 
@@ -140,7 +143,8 @@ bool run_put_file_data(struct run *run, const char *data, size_t len)
 	return frame_write_bytes(run->sock, FRAME_FILE_DATA, data, len, run->wait, &ignored);
 }
 
-static bool put_whole_file(struct run *run, const struct file_entry *entry, const struct buf *content)
+static bool put_whole_file(struct run *run, const struct file_entry *entry,
+			   const struct buf *content)
 {
 	return run_put_file(run, entry) && run_put_file_data(run, content->data, content->len);
 }
@@ -179,7 +183,7 @@ static void explain_deadline(struct run *run)
 	else if (run->events.phase == AGENT_STARTING && run->start_sent)
 		run_result_set(&run->result, RUN_VM_FAILED, "the guest did not start the task");
 	else
-		run_result_set(&run->result, RUN_TIMEOUT, "the files took too long to copy");
+		run_result_set(&run->result, RUN_VM_FAILED, "the files took too long to copy");
 }
 
 /* The stream failed with `err`. That is often only the echo of a cause that is known elsewhere. */
@@ -230,8 +234,8 @@ static bool read_frame(struct run *run, struct frame *frame, struct error *err)
 
 	if (run->stopped)
 		return fail(err, "the run was stopped");
-	if (!frame_read(run->reader, frame, owed ? wait_at_most(run->wait, SILENCE_TIMEOUT) : run->wait,
-			err) ||
+	if (!frame_read(run->reader, frame,
+			owed ? wait_at_most(run->wait, SILENCE_TIMEOUT) : run->wait, err) ||
 	    (frame->type == FRAME_DONE && !agent_check_done(frame, err)) ||
 	    !agent_events_accept(&run->events, frame, err))
 		return false;
@@ -249,7 +253,6 @@ struct run_event run_next(struct run *run)
 	while (!run->over) {
 		if (!read_frame(run, &frame, &err)) {
 			explain_failure(run, &err);
-			run->result.files_cut = run->events.file_count > 0;
 			run->over = true;
 		} else if (frame.type != FRAME_ENDED && frame.type != FRAME_DONE) {
 			return (struct run_event){ frame.type, frame.data, frame.len,
@@ -267,7 +270,9 @@ bool run_signal(struct sandboxes *table, const char *id, int signal, struct erro
 	scoped_fd int sock = sandboxes_connect(table, id, err);
 	scoped_json *request = agent_request("signal");
 
-	json_object_update_new(request, json_pack("{si si}", "process", TASK_PROCESS, "signal", signal));
-	return sock >= 0 && (agent_call(sock, request, WAIT_FOR(SIGNAL_TIMEOUT), err) ||
-			     fail_as(err, ERROR_CONFLICT, "cannot signal %s: %s", id, err->message));
+	json_object_update_new(request,
+			       json_pack("{si si}", "process", TASK_PROCESS, "signal", signal));
+	return sock >= 0 &&
+	       (agent_call(sock, request, WAIT_FOR(SIGNAL_TIMEOUT), err) ||
+		fail_as(err, ERROR_CONFLICT, "cannot signal %s: %s", id, err->message));
 }

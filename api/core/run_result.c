@@ -22,6 +22,11 @@ const char *run_reason_name(enum run_reason reason)
 	return reasons[reason].name;
 }
 
+bool run_reason_cuts(enum run_reason reason)
+{
+	return reason == RUN_OUTPUT_LIMIT || reason == RUN_CANCELLED || reason == RUN_VM_FAILED;
+}
+
 void run_result_set(struct run_result *result, enum run_reason reason, const char *format, ...)
 {
 	va_list args;

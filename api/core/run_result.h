@@ -19,7 +19,6 @@ struct run_result {
 	int exit_code;
 	int signal;
 	char message[sizeof((struct error){ 0 }.message)]; /* empty if the task ended by itself */
-	bool files_cut; /* it ended while files came back, so the last is not whole */
 
 	/* The guest's own account, if it lived to give one. */
 	bool has_usage;
@@ -30,6 +29,9 @@ struct run_result {
 };
 
 const char *run_reason_name(enum run_reason reason);
+
+/* Whether the run was cut short at some moment, so that its last file may not be whole. */
+bool run_reason_cuts(enum run_reason reason);
 
 /* For a run that did not end by itself. Keeps the usage. */
 void run_result_set(struct run_result *result, enum run_reason reason, const char *format, ...)

@@ -128,7 +128,8 @@ int sandboxes_connect(struct sandboxes *table, const char *id, struct error *err
 	if (sandbox && sandbox->info.state == SANDBOX_RUNNING)
 		return machine_connect(sandbox->machine, err);
 	if (sandbox)
-		fail_as(err, ERROR_CONFLICT, "%s is %s", id, sandbox_state_name(sandbox->info.state));
+		fail_as(err, ERROR_CONFLICT, "%s is %s", id,
+			sandbox_state_name(sandbox->info.state));
 	return -1;
 }
 

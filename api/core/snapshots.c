@@ -90,8 +90,8 @@ static bool build(const struct snapshots *snapshots, const struct vm_size *size,
 		folder_remove(partial);
 		return fail(err, "cannot build a snapshot: %s", err->message);
 	}
-	log_line("built the snapshot for %u vCPU and %u MiB in %ld ms", size->vcpus, size->memory_mib,
-		 now_ms() - started_at);
+	log_line("built the snapshot for %u vCPU and %u MiB in %ld ms", size->vcpus,
+		 size->memory_mib, now_ms() - started_at);
 	return true;
 }
 

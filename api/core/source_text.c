@@ -9,8 +9,9 @@ static const struct mark {
 	size_t len;
 	const char *encoding;
 } marks[] = {
-	{ "\xef\xbb\xbf", 3, NULL },  { "\xff\xfe\0\0", 4, "UTF-32LE" }, { "\0\0\xfe\xff", 4, "UTF-32BE" },
-	{ "\xff\xfe", 2, "UTF-16LE" }, { "\xfe\xff", 2, "UTF-16BE" },
+	{ "\xef\xbb\xbf", 3, NULL },	   { "\xff\xfe\0\0", 4, "UTF-32LE" },
+	{ "\0\0\xfe\xff", 4, "UTF-32BE" }, { "\xff\xfe", 2, "UTF-16LE" },
+	{ "\xfe\xff", 2, "UTF-16BE" },
 };
 
 static bool convert(const char *encoding, char *in, size_t in_left, struct buf *out,

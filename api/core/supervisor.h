@@ -21,5 +21,6 @@ bool ward_has_expired(const struct ward *ward);
 
 void ward_kill(const struct ward *ward);
 
-/* Kills and frees it. Once its memory is back with the host, `gone` is called, unless it is NULL. */
+/* Kills and frees it. Once its memory is back with the host, `gone` is called, unless it is NULL.
+ */
 void ward_release(struct ward *ward, void (*gone)(void *context), void *context);

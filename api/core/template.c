@@ -22,7 +22,8 @@ enum part { PART_STATE, PART_MEMORY, PART_SCRATCH, PART_WORKING_SET, PART_COUNT 
 
 static const char *const part_names[PART_COUNT] = { "state", "memory", "scratch", "working-set" };
 
-struct template {
+struct template
+{
 	const struct machine_host *host;
 	struct unix_fds assets;
 	struct buf warm_up, trial;
@@ -79,7 +80,8 @@ void template_free(struct template *template)
 /* A clone can grow its disk, so all large disks share the snapshot with the usual one. */
 static struct vm_size snapshot_size(const struct vm_size *size)
 {
-	return (struct vm_size){ size->vcpus, size->memory_mib, MIN(size->disk_mib, DISK_MIB_DEFAULT) };
+	return (struct vm_size){ size->vcpus, size->memory_mib,
+				 MIN(size->disk_mib, DISK_MIB_DEFAULT) };
 }
 
 void template_key(const struct template *template, const struct vm_size *size,
@@ -181,7 +183,8 @@ static bool save_warm_guest(const struct template *template, const struct vm_siz
 
 	if (!machine)
 		return false;
-	if (!agent_run_script(machine, size, buf_text(&template->warm_up), WAIT_FOR(BUILD_TIMEOUT), err))
+	if (!agent_run_script(machine, size, buf_text(&template->warm_up), WAIT_FOR(BUILD_TIMEOUT),
+			      err))
 		return fail_in_guest(machine, "the guest did not warm up", err);
 	return machine_save(machine, VMM_OP_SNAPSHOT, &fds, err);
 }

@@ -13,16 +13,11 @@ static const struct {
 	unsigned status;
 	const char *code;
 } errors[] = {
-	[ERROR_INTERNAL] = { 500, "internal" },
-	[ERROR_INVALID] = { 400, "invalid_request" },
-	[ERROR_TOO_LARGE] = { 413, "too_large" },
-	[ERROR_NOT_FOUND] = { 404, "not_found" },
-	[ERROR_DENIED] = { 403, "forbidden" },
-	[ERROR_CONFLICT] = { 409, "conflict" },
-	[ERROR_BUSY] = { 429, "busy" },
-	[ERROR_UNAVAILABLE] = { 503, "unavailable" },
-	[ERROR_TIMEOUT] = { 500, "internal" },
-	[ERROR_CANCELLED] = { 400, "invalid_request" },
+	[ERROR_INTERNAL] = { 500, "internal" },	  [ERROR_INVALID] = { 400, "invalid_request" },
+	[ERROR_TOO_LARGE] = { 413, "too_large" }, [ERROR_NOT_FOUND] = { 404, "not_found" },
+	[ERROR_DENIED] = { 403, "forbidden" },	  [ERROR_CONFLICT] = { 409, "conflict" },
+	[ERROR_BUSY] = { 429, "busy" },		  [ERROR_UNAVAILABLE] = { 503, "unavailable" },
+	[ERROR_TIMEOUT] = { 500, "internal" },	  [ERROR_CANCELLED] = { 400, "invalid_request" },
 	[ERROR_CLOSED] = { 500, "internal" },
 };
 
@@ -35,7 +30,8 @@ bool exchange_header_lists(const struct exchange *exchange, const char *name, co
 {
 	for (const char *at = exchange_header(exchange, name); at; at = strchr(at, ',')) {
 		at += strspn(at, ", \t");
-		if (strcspn(at, ",; \t") == strlen(item) && strncasecmp(at, item, strlen(item)) == 0)
+		if (strcspn(at, ",; \t") == strlen(item) &&
+		    strncasecmp(at, item, strlen(item)) == 0)
 			return true;
 	}
 	return false;
@@ -79,7 +75,8 @@ static struct MHD_Response *json_response(json_t *value)
 
 static struct MHD_Response *error_response(const char *code, const char *message)
 {
-	return json_response(json_pack("{s{ss so}}", "error", "code", code, "message", json_text(message)));
+	return json_response(
+		json_pack("{s{ss so}}", "error", "code", code, "message", json_text(message)));
 }
 
 bool reply_json(struct exchange *exchange, unsigned status, json_t *value)

@@ -8,10 +8,10 @@
 struct MHD_Connection;
 
 struct exchange {
-	void *context;			/* the server's */
-	char *params[HTTP_PARAMS_MAX];	/* the route's {parts} of the path, decoded */
-	struct buf body;		/* unless it is multipart and the route takes parts */
-	int client_fd;			/* only to watch for a hang-up */
+	void *context;		       /* the server's */
+	char *params[HTTP_PARAMS_MAX]; /* the route's {parts} of the path, decoded */
+	struct buf body;	       /* unless it is multipart and the route takes parts */
+	int client_fd;		       /* only to watch for a hang-up */
 
 	/* The handler's. `release` is called when the reply is sent or the client has gone. */
 	void *state;
@@ -46,7 +46,8 @@ bool reply_static(struct exchange *exchange, const char *type, const void *bytes
 bool reply_error(struct exchange *exchange, const struct error *err);
 bool reply_wrong_method(struct exchange *exchange, const char *allowed);
 
-/* Calls `produce` whenever the client has taken all so far. It adds bytes, or is false at the end. */
+/* Calls `produce` whenever the client has taken all so far. It adds bytes, or is false at the end.
+ */
 bool reply_stream(struct exchange *exchange, const char *type,
 		  bool (*produce)(void *state, struct buf *out));
 

@@ -38,7 +38,8 @@ static enum MHD_Result on_piece(void *context, enum MHD_ValueKind kind, const ch
 	(void)type;
 	(void)encoding;
 	piece.begins_part = begins_part(form, &piece, offset);
-	form->refused = form->refused || !form->route->take_piece(form->exchange, &piece, form->err);
+	form->refused =
+		form->refused || !form->route->take_piece(form->exchange, &piece, form->err);
 	return form->refused ? MHD_NO : MHD_YES;
 }
 
@@ -47,7 +48,8 @@ struct form *form_new(struct exchange *exchange, const struct route *route, stru
 	struct form *form = NEW(struct form);
 
 	*form = (struct form){ .exchange = exchange, .route = route };
-	form->parser = MHD_create_post_processor(exchange->connection, BUFFER_BYTES, on_piece, form);
+	form->parser =
+		MHD_create_post_processor(exchange->connection, BUFFER_BYTES, on_piece, form);
 	if (form->parser)
 		return form;
 	free(form);

@@ -92,7 +92,8 @@ static bool take_head(const struct server *server, struct request *request, cons
 	uid_t peer = unix_peer_uid(exchange->client_fd);
 
 	if (peer != geteuid() && peer != 0)
-		return fail_as(err, ERROR_DENIED, "this daemon serves only the user who started it");
+		return fail_as(err, ERROR_DENIED,
+			       "this daemon serves only the user who started it");
 	request->route = router_find(server->routes, method, path, exchange->params,
 				     &request->allowed_methods);
 	if (!request->route)
@@ -133,9 +134,9 @@ static enum MHD_Result answer(struct request *request)
 }
 
 /* Called once with the head, once for each piece of the body, and once more at its end. */
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
-				  const char *method, const char *version, const char *data,
-				  size_t *len, void **slot)
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+				  const char *path, const char *method, const char *version,
+				  const char *data, size_t *len, void **slot)
 {
 	struct request *request = *slot;
 
@@ -144,7 +145,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		*slot = request = request_new(context, connection);
 		request->failed = !take_head(context, request, method, path, &request->failure);
 
-		/* A client that is sending already would see a broken pipe in place of our reply. */
+		/* A client that is sending already would see a broken pipe in place of our reply.
+		 */
 		bool waits = exchange_header_lists(&request->exchange, "Expect", "100-continue");
 
 		return request->failed && waits ? answer(request) : MHD_YES;

@@ -54,8 +54,8 @@ bool field_count(const json_t *object, const char *key, uint32_t min, uint32_t m
 	if (!value)
 		return true;
 	if (!json_is_number(value) || number < min || number > max || number != (uint32_t)number)
-		return fail_as(err, ERROR_INVALID, "\"%s\" must be a whole number from %u to %u", key,
-			       min, max);
+		return fail_as(err, ERROR_INVALID, "\"%s\" must be a whole number from %u to %u",
+			       key, min, max);
 	*count = (uint32_t)number;
 	return true;
 }

@@ -22,7 +22,8 @@ static bool take_file(struct inbound *in, const struct frame *frame, bool *taken
 }
 
 /* `*taken` says whether the VM took it. */
-static bool take_frame(struct inbound *in, const struct frame *frame, bool *taken, struct error *err)
+static bool take_frame(struct inbound *in, const struct frame *frame, bool *taken,
+		       struct error *err)
 {
 	if (frame->type == FRAME_FILE && !in->started)
 		return take_file(in, frame, taken, err);
@@ -49,10 +50,11 @@ static void *carry_inbound(void *arg)
 	struct error err;
 
 	for (bool taken = run_request_put_files(in->request, in->run); taken;)
-		if (!frame_read(reader, &frame, in->started ? WAIT_FOREVER : WAIT_FOR(SILENCE_TIMEOUT),
-				&err) ||
+		if (!frame_read(reader, &frame,
+				in->started ? WAIT_FOREVER : WAIT_FOR(SILENCE_TIMEOUT), &err) ||
 		    !take_frame(in, &frame, &taken, &err)) {
-			run_stop(in->run, RUN_CANCELLED, "the client's stream failed: %s", err.message);
+			run_stop(in->run, RUN_CANCELLED, "the client's stream failed: %s",
+				 err.message);
 			break;
 		}
 	return NULL;

@@ -5,15 +5,14 @@
 #include "api/v1/fields.h"
 
 static const char *const run_fields[] = {
-	"code",		"code_base64", "language",  "filename", "args",
-	"argv",		"env",	       "stdin",	    "stdin_base64", "files",
-	"return_files", "timeout_s",   "cpus",	    "memory_mib", "disk_mib",
-	"template",	NULL,
+	"code", "code_base64", "language",     "filename", "args",	   "argv",
+	"env",	"stdin",       "stdin_base64", "files",	   "return_files", "timeout_s",
+	"cpus", "memory_mib",  "disk_mib",     "template", NULL,
 };
 
 static const char *const file_fields[] = {
-	"path", "path_base64", "type", "mode", "mtime", "target", "target_base64", "content",
-	"content_base64", NULL,
+	"path",	  "path_base64",   "type",    "mode",		"mtime",
+	"target", "target_base64", "content", "content_base64", NULL,
 };
 
 /* Linux counts each string with its NUL and its pointer. */
@@ -21,17 +20,18 @@ static bool count_bytes(size_t len, size_t *total, const char *key, struct error
 {
 	*total += len + 1 + sizeof(char *);
 	if (len > ARG_BYTES_MAX)
-		return fail_as(err, ERROR_TOO_LARGE, "an item of \"%s\" is longer than %lu bytes", key,
-			       ARG_BYTES_MAX);
+		return fail_as(err, ERROR_TOO_LARGE, "an item of \"%s\" is longer than %lu bytes",
+			       key, ARG_BYTES_MAX);
 	return *total <= COMMAND_BYTES_MAX ||
 	       fail_as(err, ERROR_TOO_LARGE,
-		       "\"%s\" is too long: arguments and environment may have %lu bytes together", key,
-		       COMMAND_BYTES_MAX);
+		       "\"%s\" is too long: arguments and environment may have %lu bytes together",
+		       key, COMMAND_BYTES_MAX);
 }
 
 static bool is_text(const json_t *value)
 {
-	return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
+	return json_is_string(value) &&
+	       strlen(json_string_value(value)) == json_string_length(value);
 }
 
 static bool add_args(json_t *argv, const json_t *object, const char *key, size_t *total,
@@ -44,8 +44,8 @@ static bool add_args(json_t *argv, const json_t *object, const char *key, size_t
 		return fail_as(err, ERROR_INVALID, "\"%s\" must be an array of strings", key);
 	json_array_foreach(args, i, arg) {
 		if (!is_text(arg))
-			return fail_as(err, ERROR_INVALID, "\"%s\"[%zu] must be a string without a NUL",
-				       key, i);
+			return fail_as(err, ERROR_INVALID,
+				       "\"%s\"[%zu] must be a string without a NUL", key, i);
 		if (!count_bytes(json_string_length(arg), total, key, err))
 			return false;
 		json_array_append(argv, arg);
@@ -56,7 +56,8 @@ static bool add_args(json_t *argv, const json_t *object, const char *key, size_t
 static bool parse_argv(struct program *program, const json_t *object, size_t *total,
 		       struct error *err)
 {
-	static const char *const for_code[] = { "code", "code_base64", "language", "filename", "args" };
+	static const char *const for_code[] = { "code", "code_base64", "language", "filename",
+						"args" };
 
 	for (size_t i = 0; i < ARRAY_LEN(for_code); i++)
 		if (json_object_get(object, for_code[i]))
@@ -98,8 +99,8 @@ static bool parse_env(struct run_spec *spec, const json_t *object, size_t *total
 		return fail_as(err, ERROR_INVALID, "\"env\" must be an object of strings");
 	json_object_foreach(spec->env, name, value) {
 		if (!*name || strchr(name, '='))
-			return fail_as(err, ERROR_INVALID, "\"env\" has an impossible name: \"%.100s\"",
-				       name);
+			return fail_as(err, ERROR_INVALID,
+				       "\"env\" has an impossible name: \"%.100s\"", name);
 		if (!is_text(value))
 			return fail_as(err, ERROR_INVALID,
 				       "\"env\".%.100s must be a string without a NUL", name);
@@ -147,7 +148,8 @@ static bool parse_machine(struct run_spec *spec, const json_t *object, struct er
 	*size = (struct vm_size){ VCPUS_DEFAULT, MEMORY_MIB_DEFAULT, DISK_MIB_DEFAULT };
 	spec->timeout_ms = RUN_TIMEOUT_DEFAULT;
 	return field_count(object, "cpus", 1, VCPUS_MAX, &size->vcpus, err) &&
-	       field_count(object, "memory_mib", MEMORY_MIB_MIN, MEMORY_MIB_MAX, &size->memory_mib, err) &&
+	       field_count(object, "memory_mib", MEMORY_MIB_MIN, MEMORY_MIB_MAX, &size->memory_mib,
+			   err) &&
 	       field_count(object, "disk_mib", DISK_MIB_MIN, DISK_MIB_MAX, &size->disk_mib, err) &&
 	       field_seconds(object, "timeout_s", RUN_TIMEOUT_MAX, &spec->timeout_ms, err) &&
 	       field_text(object, "template", &template, err) &&
@@ -203,21 +205,20 @@ bool run_request_put_files(const struct run_request *request, struct run *run)
 
 json_t *run_result_to_json(const char *id, const struct run_result *result)
 {
-	json_t *object = json_pack("{ss ss si}", "id", id, "reason", run_reason_name(result->reason),
-				   "exit_code", result->exit_code);
+	json_t *object = json_pack("{ss ss si}", "id", id, "reason",
+				   run_reason_name(result->reason), "exit_code", result->exit_code);
 
 	if (result->signal)
 		json_object_set_new(object, "signal", json_integer(result->signal));
 	if (result->message[0])
 		json_object_set_new(object, "message", json_text(result->message));
-	if (result->files_cut)
-		json_object_set_new(object, "files_cut", json_true());
 	if (result->console_len > 0)
 		json_set_bytes(object, "console", result->console, result->console_len);
 	if (result->has_usage)
 		json_object_set_new(object, "usage",
 				    json_pack("{sI sI sI}", "wall_ms", (json_int_t)result->wall_ms,
-					      "cpu_ms", (json_int_t)result->cpu_ms, "peak_memory_bytes",
+					      "cpu_ms", (json_int_t)result->cpu_ms,
+					      "peak_memory_bytes",
 					      (json_int_t)result->peak_memory_bytes));
 	return object;
 }

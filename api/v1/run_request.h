@@ -8,7 +8,8 @@ struct run_request {
 	json_t *files; /* the inline ones, all checked; or NULL */
 };
 
-/* Checks everything, before any VM is spent on it. `request` starts zeroed; release it either way. */
+/* Checks everything, before any VM is spent on it. `request` starts zeroed; release it either way.
+ */
 bool run_request_parse(struct run_request *request, const struct buf *text, bool streams_input,
 		       struct error *err);
 void run_request_release(struct run_request *request);

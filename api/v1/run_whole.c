@@ -67,7 +67,7 @@ json_t *run_whole_collect(struct run *run, bool with_files)
 				 WHOLE_OUTPUT_MAX / MiB(1));
 		room -= MIN(cost_of(&event), room);
 	}
-	close_file(&all, !event.result->files_cut);
+	close_file(&all, !run_reason_cuts(event.result->reason));
 
 	json_t *reply = run_result_to_json(run_id(run), event.result);
 

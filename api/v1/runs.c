@@ -65,7 +65,8 @@ static bool begin_file_part(struct exchange *exchange, const struct form_piece *
 		return fail_as(err, ERROR_INVALID,
 			       "the first part must be named \"request\" and hold the JSON");
 	if (!piece->filename)
-		return fail_as(err, ERROR_INVALID, "the part \"%.100s\" has no file name", piece->name);
+		return fail_as(err, ERROR_INVALID, "the part \"%.100s\" has no file name",
+			       piece->name);
 	if (!file_entry_set_path(&entry, piece->filename, err))
 		return fail_context(err, "the file name of the part \"%.100s\"", piece->name);
 	post = post ? post : post_begin(exchange, err);
@@ -124,8 +125,8 @@ bool runs_create(struct exchange *exchange, struct error *err)
 	const struct run_spec *spec = &post->request.spec;
 
 	if (spec->streams_input)
-		return reply_upgrade(exchange, RUN_FRAMES_PROTOCOL, "Mayfly-Run-Id", run_id(post->run),
-				     talk_frames);
+		return reply_upgrade(exchange, RUN_FRAMES_PROTOCOL, "Mayfly-Run-Id",
+				     run_id(post->run), talk_frames);
 	run_start(post->run);
 	if (exchange_header_lists(exchange, "Accept", NDJSON)) {
 		exchange_set_patience(exchange, spec->timeout_ms + SILENCE_TIMEOUT);

@@ -24,8 +24,8 @@ static json_t *sandbox_to_json(const struct sandbox_info *info)
 	return json_pack("{ss ss ss ss si si si so sI}", "id", info->id, "kind", "run", "state",
 			 sandbox_state_name(info->state), "template", TEMPLATE_BASE, "cpus",
 			 info->size.vcpus, "memory_mib", info->size.memory_mib, "disk_mib",
-			 info->size.disk_mib, "created_at", timestamp(info->created_wall_ms), "age_ms",
-			 (json_int_t)(now_ms() - info->created_at));
+			 info->size.disk_mib, "created_at", timestamp(info->created_wall_ms),
+			 "age_ms", (json_int_t)(now_ms() - info->created_at));
 }
 
 static bool list_sandboxes(struct exchange *exchange, struct error *err)
@@ -47,9 +47,10 @@ static bool get_status(struct exchange *exchange, struct error *err)
 	const struct core_settings *settings = &core->settings;
 	struct capacity limit = settings->capacity, used = admission_used(core->admission);
 	json_t *capacity = json_pack("{sI sI sI sI sI sI}", "vms", limit.vms, "vms_used", used.vms,
-				     "memory_mib", limit.memory_mib, "memory_mib_used", used.memory_mib,
-				     "queue", limit.queue, "queued", used.queue);
-	json_t *pool = json_pack("{sI si}", "size", settings->pool_size, "ready", pool_ready(core->pool));
+				     "memory_mib", limit.memory_mib, "memory_mib_used",
+				     used.memory_mib, "queue", limit.queue, "queued", used.queue);
+	json_t *pool =
+		json_pack("{sI si}", "size", settings->pool_size, "ready", pool_ready(core->pool));
 
 	(void)err;
 	return reply_json(exchange, 200,

@@ -191,7 +191,7 @@ class MockDaemon(socketserver.ThreadingUnixStreamServer):
 def lock_home(home):
     Path(home).mkdir(parents=True, exist_ok=True)
     with Path(home, "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield
 
 

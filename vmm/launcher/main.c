@@ -44,7 +44,8 @@ static _Noreturn void become_vmm(int vmm_fd, int listener)
 static int launch(int vmm_fd, int listener, struct error *err)
 {
 	int pidfd = -1;
-	long pid = syscall(SYS_clone, CLONE_PARENT | CLONE_PIDFD | SIGCHLD, NULL, &pidfd, NULL, NULL);
+	long pid =
+		syscall(SYS_clone, CLONE_PARENT | CLONE_PIDFD | SIGCHLD, NULL, &pidfd, NULL, NULL);
 
 	if (pid == 0)
 		become_vmm(vmm_fd, listener);

@@ -198,7 +198,8 @@ struct virtio_device *blk_new(const struct virtio_host *host, struct disk *disk,
 	blk->device.features |= BIT(VIRTIO_BLK_F_SIZE_MAX) | BIT(VIRTIO_BLK_F_SEG_MAX) |
 				BIT(VIRTIO_BLK_F_BLK_SIZE) | (writable ? 0 : BIT(VIRTIO_BLK_F_RO));
 	blk->config = (struct virtio_blk_config){
-		.capacity = (writable ? MiB(DISK_MIB_MAX) : disk_blocks(disk) * DISK_BLOCK) / SECTOR,
+		.capacity =
+			(writable ? MiB(DISK_MIB_MAX) : disk_blocks(disk) * DISK_BLOCK) / SECTOR,
 		.size_max = SEGMENT_BYTES_MAX,
 		.seg_max = SEGMENTS_MAX,
 		.blk_size = DISK_BLOCK,

@@ -122,7 +122,8 @@ static void write_register(struct virtio_device *device, uint64_t offset, uint32
 		break;
 	case VIRTIO_MMIO_DRIVER_FEATURES:
 		if (!device->frozen)
-			set_word(&registers->driver_features, registers->driver_features_word, value);
+			set_word(&registers->driver_features, registers->driver_features_word,
+				 value);
 		break;
 	case VIRTIO_MMIO_QUEUE_SEL:
 		registers->queue_index = value;

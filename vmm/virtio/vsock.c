@@ -97,7 +97,8 @@ void vsock_connect(struct virtio_device *device, int fd, uint32_t port)
 		remove_link(vsock, link);
 }
 
-static void deliver(struct vsock *vsock, const struct virtio_vsock_hdr *header, struct span *payload)
+static void deliver(struct vsock *vsock, const struct virtio_vsock_hdr *header,
+		    struct span *payload)
 {
 	struct ports ports = { header->dst_port, header->src_port };
 	struct link *link = find_link(vsock, ports);
@@ -119,7 +120,8 @@ static bool receive_packet(struct vsock *vsock)
 
 	if (vsock->link_count == LINKS_MAX || !virtq_pop(queue, &chain))
 		return false;
-	if (!span_read(&chain.readable, &header, sizeof(header)) || header.len > chain.readable.len) {
+	if (!span_read(&chain.readable, &header, sizeof(header)) ||
+	    header.len > chain.readable.len) {
 		virtio_fault(&vsock->device, "a packet is cut short");
 		return false;
 	}

@@ -62,8 +62,8 @@ static void flush(struct vsock_stream *stream)
 	size_t len = backlog_len(backlog);
 
 	if (len > 0)
-		backlog->start +=
-			forward(stream, &(struct iovec){ backlog->bytes + backlog->start, len }, 1, len);
+		backlog->start += forward(
+			stream, &(struct iovec){ backlog->bytes + backlog->start, len }, 1, len);
 	if (backlog_len(backlog) == 0 && (stream->guest_shutdown & VIRTIO_VSOCK_SHUTDOWN_SEND))
 		shutdown(stream->fd, SHUT_WR);
 }

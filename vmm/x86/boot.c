@@ -63,7 +63,8 @@ static bool write_setup_data(struct boot_params *params, const struct guest_mem 
 			     unsigned vcpu_count, unsigned device_count, struct error *err)
 {
 	struct setup_data *seed = guest_mem_view(mem, GUEST_ADDR(SEED_ADDR), GUEST_PAGE);
-	struct setup_data *tree = guest_mem_view(mem, GUEST_ADDR(DEVICE_TREE_ADDR), DEVICE_TREE_BYTES);
+	struct setup_data *tree =
+		guest_mem_view(mem, GUEST_ADDR(DEVICE_TREE_ADDR), DEVICE_TREE_BYTES);
 	int tree_len = device_tree_build(tree->data, DEVICE_TREE_BYTES - sizeof(*tree), vcpu_count,
 					 device_count, err);
 
@@ -87,7 +88,8 @@ bool arch_boot(const struct kvm *kvm, const struct guest_mem *mem, const struct 
 		.hdr.cmdline_size = sizeof(command_line),
 	};
 
-	/* Once the kernel has fitted above HIGH_RAM_START, every fixed address is known to be RAM. */
+	/* Once the kernel has fitted above HIGH_RAM_START, every fixed address is known to be RAM.
+	 */
 	if (!elf_load(mem, plan->kernel_fd, EM_X86_64, GUEST_ADDR(HIGH_RAM_START), &kernel, err))
 		return fail_context(err, "the guest's kernel");
 	if (!load_initramfs(&params, mem, plan->initramfs_fd, kernel.end, err))

@@ -27,7 +27,8 @@ static const struct mask {
 	{ 0x80000001, 0, .ecx = ECX81_SVM },
 	{ 0x8000000a, 0, ALL, ALL, ALL, ALL },
 
-	/* Performance counters, branch records and tracing: side channels, and state of their own. */
+	/* Performance counters, branch records and tracing: side channels, and state of their own.
+	 */
 	{ 0x1, 0, .ecx = ECX1_PDCM },
 	{ 0xa, 0, ALL, ALL, ALL, ALL },
 	{ 0x7, 0, .ebx = BIT(25), .edx = BIT(19) },
@@ -92,7 +93,8 @@ static void place(struct kvm_cpuid_entry2 *leaf, uint32_t id, uint32_t count)
 		leaf->flags = KVM_CPUID_FLAG_SIGNIFCANT_INDEX;
 		leaf->eax = leaf->index == 1 ? id_bits : 0;
 		leaf->ebx = leaf->index == 1 ? count : leaf->index == 0;
-		leaf->ecx = leaf->index | (leaf->index < TOPOLOGY_LEVELS ? leaf->index + 1 : 0) << 8;
+		leaf->ecx = leaf->index | (leaf->index < TOPOLOGY_LEVELS ? leaf->index + 1 : 0)
+						  << 8;
 		leaf->edx = id;
 		break;
 	case 0x80000008:

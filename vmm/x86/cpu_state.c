@@ -27,7 +27,8 @@ static bool transfer_sized(const struct transfer *t, struct part part, size_t le
 {
 	scoped_heap void *bytes = xcalloc(room, 1);
 
-	if (!t->state->loading && !kvm_call_named(t->fd, part.get, part.name, (uintptr_t)bytes, t->err))
+	if (!t->state->loading &&
+	    !kvm_call_named(t->fd, part.get, part.name, (uintptr_t)bytes, t->err))
 		return false;
 	state_bytes(t->state, bytes, len);
 	return !t->state->loading ||
@@ -83,9 +84,9 @@ static bool transfer_xsave(const struct transfer *t)
 
 /*
  * The order matters both ways. Reading the MP state may take a pending INIT or SIPI, which changes
- * registers, so it comes first; events come last, since writing registers clears them. CPUID decides
- * what KVM accepts of all the rest, the special registers hold the local APIC's base, and the local
- * APIC's timer mode decides whether the TSC deadline is kept.
+ * registers, so it comes first; events come last, since writing registers clears them. CPUID
+ * decides what KVM accepts of all the rest, the special registers hold the local APIC's base, and
+ * the local APIC's timer mode decides whether the TSC deadline is kept.
  */
 bool cpu_state_transfer(const struct kvm *kvm, unsigned vcpu, struct state *state,
 			struct error *err)

@@ -77,10 +77,10 @@ static void describe_cpus(struct writer *w, unsigned count)
 	end(w);
 }
 
+/* Not in virtual wire mode, in which Linux would mask the PIC, and the console with it. */
 static void describe_interrupt_controllers(struct writer *w)
 {
 	begin_device(w, "lapic", "intel,ce4100-lapic", LAPIC_ADDR, GUEST_PAGE);
-	put_flag(w, "intel,virtual-wire-mode");
 	end(w);
 
 	begin_device(w, "ioapic", "intel,ce4100-ioapic", IOAPIC_ADDR, GUEST_PAGE);

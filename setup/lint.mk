@@ -1,0 +1,37 @@
+# `make lint` checks everything that git tracks or would track, tests too. `make format` mends layout.
+
+LINT_VENV := $(BUILD)/lint-venv
+listed = $(wildcard $(shell git ls-files --cached --others --exclude-standard $1))
+
+.PHONY: lint lint-all lint-layout lint-shell lint-python format
+
+lint:
+	@setup/packages.sh lint
+	@$(MAKE) -j$(JOBS) --keep-going --output-sync lint-all
+
+lint-all: lint-layout lint-shell lint-python
+	@$(MAKE) $(patsubst %.c,$(BUILD)/tidy/%.ok,$(call listed,'*.c'))
+
+lint-layout:
+	@clang-format --dry-run --Werror $(call listed,'*.[ch]')
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy $(wildcard */*.h */*/*.h)
+	@mkdir -p $(@D) && { clang-tidy --quiet $< -- $(LANGUAGE) >$@.log 2>&1 || ! cat $@.log; }
+	@mv $@.log $@
+
+lint-shell:
+	@shellcheck --external-sources $(call listed,'*.sh' .ci/run)
+
+lint-python: $(LINT_VENV)/installed
+	@$(LINT_VENV)/bin/ruff check --quiet .
+	@$(LINT_VENV)/bin/ruff format --quiet --check .
+	@$(LINT_VENV)/bin/mypy --no-error-summary $(call listed,'*.py' ':!tests')
+
+$(LINT_VENV)/installed: setup/lint-requirements.txt
+	python3 -m venv $(LINT_VENV)
+	$(LINT_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+format: $(LINT_VENV)/installed
+	@clang-format -i $(call listed,'*.[ch]')
+	@$(LINT_VENV)/bin/ruff format --quiet .
