@@ -1,0 +1,118 @@
+"""The machine that a test's daemon runs on: this one if its KVM works, or else an emulated one."""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from client import Client
+
+HERE = Path(__file__).resolve().parent
+BUILD = Path(os.environ.get("MAYFLY_BUILD", HERE.parents[1] / "build")).resolve()
+PATIENCE = 120
+
+
+def wait_until(condition, patience=PATIENCE):
+    """Returns the first true value of `condition()`."""
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return value
+
+
+def kvm_works():
+    probe = subprocess.run([BUILD / "bin/mayfly-vmm", "--probe"], capture_output=True, check=False)
+    return probe.returncode == 0
+
+
+class Host:
+    """Serves one daemon at a time. Its home, and so its snapshots, outlast each of them.
+
+    `dir`, `home` and whatever `sh` names are paths on that machine; `socket` is one on this.
+    """
+
+    def __init__(self, folder):
+        self.emulated = not kvm_works()
+        self.socket = folder / "api.sock"
+        self.errands = folder / "errands.sock"
+        self.dir = Path("/state") if self.emulated else folder
+        self.home = self.dir / "home"
+        self.bin = Path(os.environ.get("MAYFLY_DAEMON_BUILD", BUILD)).resolve() / "bin"
+        self.pid = None
+        self.command = None
+
+        command = ["/usr/bin/python3", "-IS", HERE / "inside/errands.py", self.dir / "errands.sock"]
+        if self.emulated:
+            relay = [BUILD / "bin/mayfly-emulated-host", "--home", folder, "--memory", "3G"]
+            relay += ["--share", HERE / "inside", "--share", BUILD]
+            for outside in (self.socket, self.errands):
+                relay += ["--forward", f"{outside}={self.dir / outside.name}"]
+            command = [*relay, "--", *command]
+        self.process = subprocess.Popen(command)
+        wait_until(lambda: self.errands.exists() or self.process.poll() is not None)
+
+    def try_sh(self, command):
+        """Returns the status, stdout and stderr."""
+        with socket.socket(socket.AF_UNIX) as errand:
+            errand.settimeout(PATIENCE)
+            errand.connect(str(self.errands))
+            errand.sendall(command.encode())
+            errand.shutdown(socket.SHUT_WR)
+            return json.load(errand.makefile("rb"))
+
+    def sh(self, command):
+        status, stdout, stderr = self.try_sh(command)
+        assert status == 0, f"{command}: {stderr}"
+        return stdout
+
+    def is_alive(self, pid):
+        return self.try_sh(f"grep -q '^State:.[^Z]' /proc/{pid}/status")[0] == 0
+
+    def log(self):
+        return self.sh(f"cat {self.dir}/daemon.log")
+
+    def vmms(self):
+        """The daemon's VMMs, pool included."""
+        names = self.sh(f"grep -sH . /proc/[0-9]*/stat | grep -F ') ' | cut -d: -f2-").splitlines()
+        fields = [line.split() for line in names]
+        return {int(f[0]) for f in fields if int(f[3]) == self.pid and "launcher" not in f[1]}
+
+    def daemon(self, *options, wrapper="", fresh=False):
+        """A client of a daemon with these options, which is started unless it is there already."""
+        command = [self.bin / "mayflyd", "--home", self.home, "--socket", self.dir / "api.sock"]
+        command += ["--max-memory", "8G", *["--emulated"] * self.emulated, *options]
+        command = f"{wrapper} {shlex.join(map(str, command))}"
+        client = Client(self.socket, BUILD / "bin/mayfly")
+        if fresh or command != self.command or not self.is_alive(self.pid):
+            self.stop_daemon()
+            self.command = command
+            self.pid = int(self.sh(f"{command} >{self.dir}/daemon.log 2>&1 </dev/null & echo $!"))
+            wait_until(lambda: self.answers(client))
+        return client
+
+    def answers(self, client):
+        assert self.is_alive(self.pid), self.log()
+        with suppress(OSError):
+            return client.request("GET", "/v1/status")
+        return False
+
+    def stop_daemon(self):
+        """The second signal cancels whatever a failed test left running."""
+        if self.pid is not None:
+            pid, self.pid, self.command = self.pid, None, None
+            self.try_sh(f"kill -TERM {pid}; kill -HUP {pid}")
+            wait_until(lambda: not self.is_alive(pid))
+            log = self.log()
+            assert "Sanitizer" not in log and "runtime error" not in log, log
+
+    def close(self):
+        try:
+            self.stop_daemon()
+        finally:
+            self.process.terminate()
+            self.process.wait(PATIENCE)
