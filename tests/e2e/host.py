@@ -43,6 +43,7 @@ class Host:
         self.dir = Path("/state") if self.emulated else folder
         self.home = self.dir / "home"
         self.bin = Path(os.environ.get("MAYFLY_DAEMON_BUILD", BUILD)).resolve() / "bin"
+        self.is_sanitized = self.bin != BUILD / "bin"
         self.pid = None
         self.command = None
 
@@ -78,9 +79,8 @@ class Host:
 
     def vmms(self):
         """The daemon's VMMs, pool included."""
-        names = self.sh(f"grep -sH . /proc/[0-9]*/stat | grep -F ') ' | cut -d: -f2-").splitlines()
-        fields = [line.split() for line in names]
-        return {int(f[0]) for f in fields if int(f[3]) == self.pid and "launcher" not in f[1]}
+        fields = [line.split() for line in self.try_sh("cat /proc/[0-9]*/stat")[1].splitlines()]
+        return {int(f[0]) for f in fields if f[3] == str(self.pid) and "launcher" not in f[1]}
 
     def daemon(self, *options, wrapper="", fresh=False):
         """A client of a daemon with these options, which is started unless it is there already."""
