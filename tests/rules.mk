@@ -1,6 +1,7 @@
 # make test                 everything
 # make unit [T=vsock]       the unit tests, or those whose file's name has T in it
 # make e2e [T='out and not cli']    the end-to-end tests, or those that pytest's -k picks
+# make bench [T=latency]    the benchmarks, or one
 
 PYTHON ?= /usr/bin/python3
 ASAN := BUILD=$(BUILD)/asan SANITIZE=address,undefined
@@ -27,7 +28,7 @@ $(BUILD)/unit/%.run: $(BUILD)/unit/% FORCE
 	@if setarch --addr-no-randomize $< >$@ 2>&1; then \
 		printf '  %-4s %s: %s\n' OK $< "$$(grep -c '^\[ *OK \]' $@) tests"; else cat $@; false; fi
 
-$(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(EVERYTHING)
+$(BIN)/mayfly-stopwatch: $(call objects,tests/bench/stopwatch.c $(API_SOURCES)) $(COMMON)
 	$(call link,$(EVERY_LIBRARY))
 
 .PHONY: test test-build unit unit-here e2e bench
@@ -49,3 +50,7 @@ unit-here: $(patsubst tests/unit/%.c,$(BUILD)/unit/%.run,$(sort $(UNIT_SOURCES))
 
 e2e: test-build
 	MAYFLY_BUILD=$(BUILD) $(PYTHON) -m pytest --quiet $(if $T,-k '$T',--numprocesses 2 --dist loadfile)
+
+bench: test-build
+	@$(MAKE) --silent $(BIN)/mayfly-stopwatch
+	@MAYFLY_BUILD=$(BUILD) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py $T

@@ -1,0 +1,27 @@
+"""Runs the benchmarks that are named, or all of them. ROUNDS sets the samples of each latency."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import latency
+from host import Host
+
+BENCHMARKS = {
+    "latency": lambda host: latency.measure(host, int(os.environ.get("ROUNDS", "100"))),
+}
+
+with tempfile.TemporaryDirectory() as folder:
+    host = Host(Path(folder))
+    try:
+        cpu = next(
+            line for line in Path("/proc/cpuinfo").read_text().splitlines() if "name" in line
+        )
+        where = "the EMULATED host (one slow CPU)" if host.emulated else "hardware KVM"
+        print(f"On {where}; {os.cpu_count()} cores of {cpu.partition(': ')[2]}.")
+        for name in sys.argv[1:] or BENCHMARKS:
+            print(f"\n## {name}\n", flush=True)
+            BENCHMARKS[name](host)
+    finally:
+        host.close()
