@@ -281,7 +281,7 @@ components:
     Status:
       type: object
       additionalProperties: false
-      required: [version, accel, capacity, pool]
+      required: [version, accel, capacity, pool, jail]
       properties:
         version: { type: string }
         accel: { enum: [kvm, emulated] }
@@ -303,3 +303,19 @@ components:
           properties:
             size: { $ref: "#/components/schemas/Count" }
             ready: { $ref: "#/components/schemas/Count" }
+        jail:
+          type: object
+          additionalProperties: false
+          required: [complete, missing]
+          properties:
+            complete: { type: boolean }
+            missing:
+              type: array
+              description: The parts of the VMMs' jail that this host does not give.
+              items:
+                type: object
+                additionalProperties: false
+                required: [feature, reason]
+                properties:
+                  feature: { enum: [uid, namespaces, root, capabilities, seccomp, cgroup, swap] }
+                  reason: { type: string, description: "Why, and how to mend it." }

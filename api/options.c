@@ -77,6 +77,12 @@ bool daemon_options_parse(struct daemon_options *options, int argc, char **argv,
 		{ "--max-memory", .mib = &core->capacity.memory_mib, .min = MEMORY_MIB_MIN },
 		{ "--queue", .count = &core->capacity.queue, .max = CONNECTIONS_MAX },
 		{ "--queue-timeout", .duration = &core->queue_timeout_ms },
+		{ "--require-jail", .flag = &core->jail.required },
+		{ "--first-uid", .count = &core->jail.first_uid, .min = 1, .max = INT32_MAX },
+		{ "--uid-count", .count = &core->jail.uid_count, .min = 1, .max = INT32_MAX },
+		{ "--disk-rate", .mib = &core->disk_rates.mib, .min = 1 },
+		{ "--disk-requests", .count = &core->disk_rates.requests, .min = 1,
+		  .max = DISK_REQUEST_RATE_MAX },
 		{ "--idle-exit", .duration = &options->idle_exit_ms },
 		{ 0 },
 	};
@@ -85,6 +91,9 @@ bool daemon_options_parse(struct daemon_options *options, int argc, char **argv,
 		.core.pool_size = 2,
 		.core.capacity = { .vms = 64, .memory_mib = most_of_memory_mib(), .queue = 256 },
 		.core.queue_timeout_ms = SECONDS(60),
+		.core.jail.first_uid = JAIL_FIRST_UID_DEFAULT,
+		.core.jail.uid_count = JAIL_UID_COUNT_DEFAULT,
+		.core.disk_rates = { DISK_MIB_RATE_DEFAULT, DISK_REQUEST_RATE_DEFAULT },
 	};
 	for (char **args = argv + 1; args < argv + argc;)
 		if (!parse_one(table, &args, err))

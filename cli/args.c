@@ -34,6 +34,15 @@ static const struct option_form {
 				   "how long each may wait (default 60s)" },
 	[OPTION_IDLE_EXIT] = { NULL, "--idle-exit", "DURATION",
 			       "exit after this long idle (default never)" },
+	[OPTION_REQUIRE_JAIL] = { NULL, "--require-jail", NULL,
+				  "refuse to start without the whole jail" },
+	[OPTION_FIRST_UID] = { NULL, "--first-uid", "N",
+			       "of the VMMs' range (default 1900000000)" },
+	[OPTION_UID_COUNT] = { NULL, "--uid-count", "N", "uids in that range (default 65536)" },
+	[OPTION_DISK_RATE] = { NULL, "--disk-rate", "SIZE",
+			       "a second, for each disk (default 1G)" },
+	[OPTION_DISK_REQUESTS] = { NULL, "--disk-requests", "N",
+				   "a second, for each disk (default 50000)" },
 };
 
 /* Whether `word` is this option. `*attached` is then the value within the word, or NULL. */
@@ -74,7 +83,7 @@ static bool take_option(char ***words, const enum option_id *accepted, struct ar
 			       form->value);
 	if (!value)
 		value = form->value ? *(*words)++ : "";
-	*arg = (struct arg){ *accepted, form->name, value };
+	*arg = (struct arg){ *accepted, form->name, value, !form->value };
 	return true;
 }
 

@@ -30,6 +30,11 @@ enum option_id {
 	OPTION_QUEUE,
 	OPTION_QUEUE_TIMEOUT,
 	OPTION_IDLE_EXIT,
+	OPTION_REQUIRE_JAIL,
+	OPTION_FIRST_UID,
+	OPTION_UID_COUNT,
+	OPTION_DISK_RATE,
+	OPTION_DISK_REQUESTS,
 };
 
 #define OPTIONS(...) ((const enum option_id[]){ __VA_ARGS__, OPTION_HELP, OPTION_NONE })
@@ -39,6 +44,7 @@ struct arg {
 	enum option_id id;
 	const char *name;  /* the long form, such as "--file" */
 	const char *value; /* "" for an option that takes none */
+	bool is_flag;	   /* it takes none */
 };
 
 /* The strings are those of the words that were parsed. */

@@ -14,6 +14,17 @@
 #define DISK_MIB_DEFAULT 2048
 #define DISK_MIB_MAX 262144
 
+/* How fast a VM may use the host, by the second. */
+#define DISK_MIB_RATE_DEFAULT 1024
+#define DISK_REQUEST_RATE_DEFAULT 50000
+#define DISK_REQUEST_RATE_MAX 100000000
+#define CONSOLE_BYTE_RATE KiB(4)
+#define CONSOLE_BURST_BYTES KiB(64)
+
+/* The VMMs' uids. The default lies above the ranges that systemd and useradd hand out. */
+#define JAIL_FIRST_UID_DEFAULT 1900000000
+#define JAIL_UID_COUNT_DEFAULT 65536
+
 /* A run's time. */
 #define RUN_TIMEOUT_DEFAULT MINUTES(5)
 #define RUN_TIMEOUT_MAX MINUTES(24 * 60)

@@ -9,7 +9,7 @@
 
 #include "common/bounds.h"
 
-#define VMM_PROTOCOL_VERSION 1
+#define VMM_PROTOCOL_VERSION 2
 #define VMM_LISTENER_FD 3
 #define VMM_MESSAGE_BYTES 400
 
@@ -59,12 +59,19 @@ struct vm_size {
 	uint32_t disk_mib;
 };
 
+/* What each of a VM's disks may do in a second; 0 for no limit. */
+struct disk_rates {
+	uint64_t mib;
+	uint64_t requests;
+};
+
 struct vmm_request {
 	uint32_t version;
 	uint32_t op;
-	struct vm_size size; /* BOOT, RESTORE */
-	uint32_t port;	     /* CONNECT */
-	int64_t deadline;    /* RUN */
+	struct vm_size size;	      /* BOOT, RESTORE */
+	uint32_t port;		      /* CONNECT */
+	struct disk_rates disk_rates; /* BOOT, RESTORE */
+	int64_t deadline;	      /* RUN */
 };
 
 struct vmm_reply {
@@ -83,13 +90,4 @@ struct vmm_report {
 	char message[VMM_MESSAGE_BYTES];
 	uint32_t console_len;
 	char console[CONSOLE_TAIL_BYTES];
-};
-
-/*
- * The launcher reads these from its standard input, a socket, each with a listening socket. It
- * answers with a vmm_reply and a pidfd. The new VMM is a child of the launcher's parent.
- */
-struct launch_request {
-	uint32_t version;
-	struct vm_size size;
 };

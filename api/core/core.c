@@ -5,12 +5,14 @@
 #include "api/core/folder.h"
 
 /* A VMM exits with its owner, so whatever an earlier daemon left in `run` is of no use. */
-static bool start_host(struct machine_host *host, const char *home, struct error *err)
+static bool start_host(struct machine_host *host, const struct core_settings *settings,
+		       struct error *err)
 {
-	host->run_dir = xasprintf("%s/run", home);
+	host->run_dir = xasprintf("%s/run", settings->home);
+	host->disk_rates = settings->disk_rates;
 	if (!folder_make_empty(host->run_dir, err))
 		return false;
-	host->launcher = launcher_start(err);
+	host->launcher = launcher_start(&settings->jail, err);
 	host->supervisor = host->launcher ? supervisor_start(err) : NULL;
 	return host->supervisor != NULL;
 }
@@ -26,7 +28,7 @@ struct core *core_start(const struct core_settings *settings, struct error *err)
 		return NULL;
 	}
 	core->template = template_open(&core->host, err);
-	if (!core->template || !start_host(&core->host, settings->home, err))
+	if (!core->template || !start_host(&core->host, settings, err))
 		return NULL;
 	core->snapshots = snapshots_open(snapshot_dir, core->template, err);
 	if (!core->snapshots)

@@ -9,6 +9,8 @@ struct core_settings {
 	uint64_t pool_size;
 	struct capacity capacity;
 	int64_t queue_timeout_ms;
+	struct jail_settings jail;
+	struct disk_rates disk_rates;
 };
 
 /* Each part stands on those above it. */

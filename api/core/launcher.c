@@ -5,20 +5,34 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "common/log.h"
 #include "common/paths.h"
 #include "common/scope.h"
 #include "common/unix.h"
 
 #define ANSWER_TIMEOUT SECONDS(30)
 
+static const char *const feature_names[JAIL_FEATURE_COUNT] = {
+	[JAIL_UID] = "uid",	    [JAIL_NAMESPACES] = "namespaces",
+	[JAIL_ROOT] = "root",	    [JAIL_CAPABILITIES] = "capabilities",
+	[JAIL_SECCOMP] = "seccomp", [JAIL_CGROUP] = "cgroup",
+	[JAIL_SWAP] = "swap",
+};
+
 struct launcher {
+	struct launcher_hello hello;
+	struct jail_survey survey; /* the first process's */
+	struct jail_gap gaps[JAIL_FEATURE_COUNT + 1];
+
 	pthread_mutex_t lock; /* it serves one request at a time */
 	pid_t pid;
 	int sock; /* -1 if there is no process */
 };
 
+DEFINE_SCOPED(launcher, launcher_stop);
+
 /* It gets none of our environment, so neither does a VMM. */
-static bool start_process(struct launcher *launcher, struct error *err)
+static bool spawn(struct launcher *launcher, struct error *err)
 {
 	scoped_heap char *path = path_of_program("mayfly-launcher");
 	posix_spawn_file_actions_t actions;
@@ -38,62 +52,131 @@ static bool start_process(struct launcher *launcher, struct error *err)
 	posix_spawn_file_actions_destroy(&actions);
 	if (errno != 0)
 		return fail_errno(err, "cannot start %s", path);
+	io_set_nonblocking(ours);
 	launcher->sock = take_fd(&ours);
 	return true;
 }
 
-static void stop_process(struct launcher *launcher)
+static bool start_process(struct launcher *launcher, struct jail_survey *survey, struct error *err)
+{
+	if (!spawn(launcher, err))
+		return false;
+	return (unix_send(launcher->sock, &launcher->hello, sizeof(launcher->hello), NULL, err) &&
+		io_read(launcher->sock, survey, sizeof(*survey), WAIT_FOR(ANSWER_TIMEOUT), err)) ||
+	       fail(err, "mayfly-launcher did not start: %s", err->message);
+}
+
+static void kill_process(struct launcher *launcher)
 {
 	if (launcher->sock < 0)
 		return;
-	close_fd(&launcher->sock);
 	kill(launcher->pid, SIGKILL);
 	waitpid(launcher->pid, NULL, 0);
+	close_fd(&launcher->sock);
 }
 
-struct launcher *launcher_start(struct error *err)
+static bool replace_process(struct launcher *launcher, struct error *err)
 {
-	scoped_heap struct launcher *launcher = NEW(struct launcher);
+	struct jail_survey survey;
 
+	kill_process(launcher);
+	if (!start_process(launcher, &survey, err))
+		return false;
+	for (size_t i = 0; i < JAIL_FEATURE_COUNT; i++)
+		if (*survey.missing[i] && !*launcher->survey.missing[i])
+			return fail(err, "the jail has lost \"%s\": %s", feature_names[i],
+				    survey.missing[i]);
+	return true;
+}
+
+static void note_gaps(struct launcher *launcher)
+{
+	struct jail_gap *gap = launcher->gaps;
+
+	for (size_t i = 0; i < JAIL_FEATURE_COUNT; i++) {
+		const char *reason = launcher->survey.missing[i];
+
+		if (!*reason)
+			continue;
+		*gap++ = (struct jail_gap){ feature_names[i], reason };
+		log_line("the jail lacks \"%s\": %s", feature_names[i], reason);
+	}
+}
+
+struct launcher *launcher_start(const struct jail_settings *settings, struct error *err)
+{
+	scoped(launcher) *launcher = NEW(struct launcher);
+
+	launcher->hello = (struct launcher_hello){
+		.version = VMM_PROTOCOL_VERSION,
+		.uids = { (uint32_t)settings->first_uid, (uint32_t)settings->uid_count },
+	};
+	launcher->sock = -1;
 	pthread_mutex_init(&launcher->lock, NULL);
-	return start_process(launcher, err) ? take(launcher) : NULL;
+	if (!start_process(launcher, &launcher->survey, err))
+		return NULL;
+	note_gaps(launcher);
+	if (settings->required && launcher->gaps->feature) {
+		fail(err,
+		     "the jail is not complete, and --require-jail forbids running without it");
+		return NULL;
+	}
+	return take(launcher);
 }
 
 void launcher_stop(struct launcher *launcher)
 {
-	stop_process(launcher);
+	struct error ignored;
+
+	/* Its end of the socket closes as it exits. */
+	if (launcher->sock >= 0 && shutdown(launcher->sock, SHUT_WR) == 0)
+		io_wait(launcher->sock, 0, WAIT_FOR(ANSWER_TIMEOUT), &ignored);
+	kill_process(launcher);
 	free(launcher);
+}
+
+const struct jail_gap *launcher_gaps(const struct launcher *launcher)
+{
+	return launcher->gaps;
 }
 
 static bool send_request(struct launcher *launcher, const struct vm_size *size, int listener,
 			 struct error *err)
 {
-	struct launch_request request = { VMM_PROTOCOL_VERSION, *size };
+	struct launch_request request = { *size };
 	struct unix_fds fds = { 1, { listener } };
 
 	if (launcher->sock >= 0 && unix_send(launcher->sock, &request, sizeof(request), &fds, err))
 		return true;
-	stop_process(launcher);
-	return start_process(launcher, err) &&
+	return replace_process(launcher, err) &&
 	       unix_send(launcher->sock, &request, sizeof(request), &fds, err);
 }
 
-int launcher_launch(struct launcher *launcher, const struct vm_size *size, int listener,
-		    struct error *err)
+static int take_next(struct unix_fds *fds, size_t *next)
+{
+	return *next < fds->count ? take_fd(&fds->fd[(*next)++]) : -1;
+}
+
+bool launcher_launch(struct launcher *launcher, const struct vm_size *size, int listener,
+		     struct vmm_process *process, struct error *err)
 {
 	scoped_lock(&launcher->lock);
 	scoped_fds received = { 0 };
-	struct vmm_reply reply;
+	struct launch_reply reply;
+	size_t next = 0;
 
 	if (!send_request(launcher, size, listener, err) ||
 	    !unix_receive(launcher->sock, &reply, sizeof(reply), &received,
 			  WAIT_FOR(ANSWER_TIMEOUT), err)) {
-		stop_process(launcher);
-		fail(err, "the launcher of VMs failed: %s", err->message);
-		return -1;
+		kill_process(launcher);
+		return fail(err, "the launcher of VMs failed: %s", err->message);
 	}
-	if (received.count == 1)
-		return take_fd(&received.fd[0]);
-	fail(err, "%.*s", VMM_MESSAGE_BYTES, reply.message);
-	return -1;
+	if (reply.pid == 0)
+		return fail(err, "%.*s", VMM_MESSAGE_BYTES, reply.message);
+
+	process->pid = reply.pid;
+	process->pidfd = take_next(&received, &next);
+	process->cgroup_fd = reply.has_cgroup ? take_next(&received, &next) : -1;
+	process->lease_fd = take_next(&received, &next);
+	return true;
 }

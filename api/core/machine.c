@@ -1,6 +1,8 @@
 #include "api/core/machine.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <time.h>
 
 #include "common/agent_protocol.h"
 
@@ -76,17 +78,19 @@ static bool launch(struct machine *machine, const struct machine_host *host,
 		   const struct vm_size *size, struct error *err)
 {
 	scoped_fd int listener = unix_listen(machine->socket_path, 0600, err);
-	int pidfd = listener < 0 ? -1 : launcher_launch(host->launcher, size, listener, err);
+	struct vmm_process process;
 
-	if (pidfd >= 0)
-		machine->ward = supervisor_adopt(host->supervisor, pidfd);
-	return pidfd >= 0;
+	if (listener < 0 || !launcher_launch(host->launcher, size, listener, &process, err))
+		return false;
+	machine->ward = supervisor_adopt(host->supervisor, &process);
+	return true;
 }
 
 struct machine *machine_start(const struct machine_host *host, enum vmm_op op,
 			      const struct vm_size *size, struct unix_fds fds, struct error *err)
 {
 	scoped(machine) *machine = NEW(struct machine);
+	struct vmm_request request = { .op = op, .size = *size, .disk_rates = host->disk_rates };
 	uint64_t name;
 
 	random_fill(&name, sizeof(name));
@@ -98,8 +102,7 @@ struct machine *machine_start(const struct machine_host *host, enum vmm_op op,
 	if (scratch < 0 || !launch(machine, host, size, err))
 		return NULL;
 	fds.fd[VMM_FD_SCRATCH_TOP] = scratch;
-	machine->owner_sock =
-		send_request(machine, (struct vmm_request){ .op = op, .size = *size }, &fds, err);
+	machine->owner_sock = send_request(machine, request, &fds, err);
 	return await_reply(machine->owner_sock, ANSWER_TIMEOUT, err) ? take(machine) : NULL;
 }
 
@@ -136,6 +139,27 @@ void machine_kill(const struct machine *machine)
 	ward_kill(machine->ward);
 }
 
+void machine_set_weight(struct machine *machine, unsigned weight)
+{
+	int cgroup_fd = ward_process(machine->ward)->cgroup_fd;
+	scoped_heap char *text = xasprintf("%u", weight);
+	struct error ignored;
+
+	if (cgroup_fd >= 0)
+		io_write_setting(cgroup_fd, "cpu.weight", text, &ignored);
+}
+
+/* A process keeps its id and its clock until it is reaped, which is after machine_free(). */
+int64_t machine_cpu_ms(const struct machine *machine)
+{
+	struct timespec used = { 0 };
+	clockid_t clock;
+
+	if (clock_getcpuclockid(ward_process(machine->ward)->pid, &clock) == 0)
+		clock_gettime(clock, &used);
+	return SECONDS(used.tv_sec) + used.tv_nsec / 1000000;
+}
+
 bool machine_has_ended(const struct machine *machine, struct wait wait, struct vmm_report *report)
 {
 	struct error err;
@@ -145,10 +169,15 @@ bool machine_has_ended(const struct machine *machine, struct wait wait, struct v
 		report->console_len = MIN(report->console_len, CONSOLE_TAIL_BYTES);
 		return true;
 	}
-	*report = (struct vmm_report){ .end = VMM_END_HOST,
-				       .message = "its VMM was killed, or crashed" };
-	if (ward_has_expired(machine->ward))
+	if (ward_has_expired(machine->ward)) {
 		*report = (struct vmm_report){ .end = VMM_END_DEADLINE,
 					       .message = "its time ran out" };
-	return err.kind == ERROR_CLOSED || report->end == VMM_END_DEADLINE;
+		return true;
+	}
+	*report = (struct vmm_report){ .end = VMM_END_HOST,
+				       .message = "its VMM was killed, or crashed" };
+	if (err.kind == ERROR_CLOSED && ward_broke_filter(machine->ward, wait))
+		snprintf(report->message, sizeof(report->message),
+			 "its VMM made a system call that the jail forbids");
+	return err.kind == ERROR_CLOSED;
 }

@@ -11,6 +11,7 @@ struct machine_host {
 	struct launcher *launcher;
 	struct supervisor *supervisor;
 	char *run_dir; /* for their sockets and scratch files */
+	struct disk_rates disk_rates;
 };
 
 /*
@@ -42,6 +43,12 @@ int machine_connect(const struct machine *machine, struct error *err);
 /* Either ends the VM, which closes its streams. */
 void machine_set_deadline(struct machine *machine, int64_t deadline);
 void machine_kill(const struct machine *machine);
+
+/* Its share of a busy CPU, from 1 to 10000; at first 100. Does nothing without a cgroup. */
+void machine_set_weight(struct machine *machine, unsigned weight);
+
+/* All the CPU time that its VMM has used, by the host's count. Still right once that has died. */
+int64_t machine_cpu_ms(const struct machine *machine);
 
 /* Whether the VM has ended and, if so, how. Only the first such answer has the true cause. */
 bool machine_has_ended(const struct machine *machine, struct wait wait, struct vmm_report *report);

@@ -1,13 +1,16 @@
 #include "api/core/supervisor.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "common/log.h"
 #include "common/scope.h"
 
 #define WAIT_BY_PIDFD ((idtype_t)3) /* P_PIDFD, which glibc has only since 2.36 */
@@ -15,7 +18,7 @@
 struct ward {
 	LIST_ENTRY(ward) entry;
 	struct supervisor *supervisor;
-	int pidfd;
+	struct vmm_process process;
 	int64_t deadline;
 	atomic_bool expired;
 	void (*gone)(void *context);
@@ -35,23 +38,47 @@ struct supervisor {
 
 void ward_kill(const struct ward *ward)
 {
-	syscall(SYS_pidfd_send_signal, ward->pidfd, SIGKILL, NULL, 0);
+	syscall(SYS_pidfd_send_signal, ward->process.pidfd, SIGKILL, NULL, 0);
+}
+
+/* The signal that killed it; 0 if it exited, or lives. */
+static int await_death(const struct ward *ward, int options)
+{
+	siginfo_t info = { 0 };
+
+	waitid(WAIT_BY_PIDFD, (id_t)ward->process.pidfd, &info, WEXITED | options);
+	return info.si_code == CLD_EXITED ? 0 : info.si_status;
+}
+
+bool ward_broke_filter(const struct ward *ward, struct wait wait)
+{
+	struct error ignored;
+
+	return io_wait(ward->process.pidfd, POLLIN, wait, &ignored) &&
+	       await_death(ward, WNOHANG | WNOWAIT) == SIGSYS;
 }
 
 static void bury(struct ward *ward)
 {
 	struct supervisor *supervisor = ward->supervisor;
-	siginfo_t info;
+	int signal = await_death(ward, 0);
 
-	waitid(WAIT_BY_PIDFD, (id_t)ward->pidfd, &info, WEXITED);
-	epoll_ctl(supervisor->epoll_fd, EPOLL_CTL_DEL, ward->pidfd, NULL);
+	if (signal == SIGSYS)
+		log_line("VMM %d was killed for a seccomp violation; the kernel's log names the "
+			 "call",
+			 ward->process.pid);
+	else if (signal != 0 && signal != SIGKILL)
+		log_line("VMM %d crashed: %s", ward->process.pid, sigdescr_np(signal));
+	close_fd(&ward->process.cgroup_fd);
+	close_fd(&ward->process.lease_fd);
+	epoll_ctl(supervisor->epoll_fd, EPOLL_CTL_DEL, ward->process.pidfd, NULL);
 	if (ward->gone)
 		ward->gone(ward->context);
 
 	scoped_lock(&supervisor->lock);
 
 	LIST_REMOVE(ward, entry);
-	close(ward->pidfd);
+	close(ward->process.pidfd);
 	free(ward);
 	if (supervisor->stopping)
 		eventfd_write(supervisor->bell_fd, 1);
@@ -123,14 +150,21 @@ void supervisor_stop(struct supervisor *supervisor)
 	supervisor_free(supervisor);
 }
 
-struct ward *supervisor_adopt(struct supervisor *supervisor, int pidfd)
+struct ward *supervisor_adopt(struct supervisor *supervisor, const struct vmm_process *process)
 {
 	scoped_lock(&supervisor->lock);
 	struct ward *ward = NEW(struct ward);
 
-	*ward = (struct ward){ .supervisor = supervisor, .pidfd = pidfd, .deadline = NO_DEADLINE };
+	*ward = (struct ward){ .supervisor = supervisor,
+			       .process = *process,
+			       .deadline = NO_DEADLINE };
 	LIST_INSERT_HEAD(&supervisor->wards, ward, entry);
 	return ward;
+}
+
+const struct vmm_process *ward_process(const struct ward *ward)
+{
+	return &ward->process;
 }
 
 void ward_set_deadline(struct ward *ward, int64_t deadline)
@@ -157,6 +191,6 @@ void ward_release(struct ward *ward, void (*gone)(void *context), void *context)
 	ward->gone = gone;
 	ward->context = context;
 	ward_kill(ward);
-	if (epoll_ctl(ward->supervisor->epoll_fd, EPOLL_CTL_ADD, ward->pidfd, &exited) < 0)
+	if (epoll_ctl(ward->supervisor->epoll_fd, EPOLL_CTL_ADD, ward->process.pidfd, &exited) < 0)
 		bury(ward);
 }

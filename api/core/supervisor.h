@@ -4,22 +4,26 @@
  */
 #pragma once
 
-#include "common/clock.h"
-#include "common/error.h"
+#include "api/core/launcher.h"
+#include "common/io.h"
 
 struct supervisor *supervisor_start(struct error *err);
 
 /* Waits for every ward to be gone. All must have been released. */
 void supervisor_stop(struct supervisor *supervisor);
 
-/* Takes the pidfd of a child of this process. */
-struct ward *supervisor_adopt(struct supervisor *supervisor, int pidfd);
+/* Takes a child of this process, with its descriptors. It is not reaped until it is released. */
+struct ward *supervisor_adopt(struct supervisor *supervisor, const struct vmm_process *process);
+const struct vmm_process *ward_process(const struct ward *ward);
 
 /* It is killed then, unless this is called again first. */
 void ward_set_deadline(struct ward *ward, int64_t deadline);
 bool ward_has_expired(const struct ward *ward);
 
 void ward_kill(const struct ward *ward);
+
+/* Waits for it to die, and says whether its seccomp filter killed it. */
+bool ward_broke_filter(const struct ward *ward, struct wait wait);
 
 /* Kills and frees it. Once its memory is back with the host, `gone` is called, unless it is NULL.
  */

@@ -41,6 +41,16 @@ static bool list_sandboxes(struct exchange *exchange, struct error *err)
 	return reply_json(exchange, 200, json_pack("{so}", "sandboxes", list));
 }
 
+static json_t *jail_to_json(const struct jail_gap *gaps)
+{
+	json_t *missing = json_array();
+
+	for (const struct jail_gap *gap = gaps; gap->feature; gap++)
+		json_array_append_new(missing, json_pack("{ss so}", "feature", gap->feature,
+							 "reason", json_text(gap->reason)));
+	return json_pack("{sb so}", "complete", !gaps->feature, "missing", missing);
+}
+
 static bool get_status(struct exchange *exchange, struct error *err)
 {
 	const struct core *core = ((const struct v1 *)exchange->context)->core;
@@ -51,12 +61,13 @@ static bool get_status(struct exchange *exchange, struct error *err)
 				     used.memory_mib, "queue", limit.queue, "queued", used.queue);
 	json_t *pool =
 		json_pack("{sI si}", "size", settings->pool_size, "ready", pool_ready(core->pool));
+	json_t *jail = jail_to_json(launcher_gaps(core->host.launcher));
 
 	(void)err;
 	return reply_json(exchange, 200,
-			  json_pack("{ss ss so so}", "version", MAYFLY_VERSION, "accel",
+			  json_pack("{ss ss so so so}", "version", MAYFLY_VERSION, "accel",
 				    settings->emulated ? "emulated" : "kvm", "capacity", capacity,
-				    "pool", pool));
+				    "pool", pool, "jail", jail));
 }
 
 static bool shut_down(struct exchange *exchange, struct error *err)

@@ -163,6 +163,21 @@ static void check_swap(struct exam *exam)
 		report(exam, FINE, "no memory is swapped to a disk");
 }
 
+/* Only a daemon knows, since the jail depends on who started it, and where. */
+static void report_jail(struct exam *exam, const json_t *jail)
+{
+	const char *feature, *reason;
+	json_t *gap;
+	size_t i;
+
+	exam->topic = "jail";
+	if (json_is_true(json_object_get(jail, "complete")))
+		report(exam, FINE, "every VMM gets the whole jail");
+	json_array_foreach(json_object_get(jail, "missing"), i, gap)
+		if (json_unpack(gap, "{s:s, s:s}", "feature", &feature, "reason", &reason) == 0)
+			report(exam, WARNING, "lacks \"%s\": %s", feature, reason);
+}
+
 static void check_daemon(struct exam *exam)
 {
 	const struct site *site = &exam->site;
@@ -193,6 +208,7 @@ static void check_daemon(struct exam *exam)
 	    streq(accel, accel_name(ACCEL_EMULATED)))
 		report(exam, exam->accel == ACCEL_KVM ? PROBLEM : WARNING,
 		       "it is emulated; after `mayfly shutdown`, the next one tries KVM");
+	report_jail(exam, json_object_get(status.body, "jail"));
 }
 
 static const struct {
@@ -227,7 +243,8 @@ const struct command command_doctor = {
 	.forms = FORMS("[OPTIONS]"),
 	.details =
 		"Runs a tiny guest to learn whether KVM works, then looks at Mayfly's files, its\n"
-		"home, swap and the daemon. Changes nothing. Exits with 1 if runs cannot work.\n",
+		"home, swap, and the daemon with its jail. Changes nothing. Exits with 1 if runs\n"
+		"cannot work.\n",
 	.options = OPTIONS(OPTION_ACCEL),
 	.main = doctor,
 };

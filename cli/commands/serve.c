@@ -21,7 +21,8 @@ static const char **with_tuning(const char *const *words, const struct args *arg
 		if (arg->id == OPTION_ACCEL)
 			continue;
 		buf_add(&argv, &arg->name, sizeof(arg->name));
-		buf_add(&argv, &arg->value, sizeof(arg->value));
+		if (!arg->is_flag)
+			buf_add(&argv, &arg->value, sizeof(arg->value));
 	}
 	buf_add(&argv, words, sizeof(*words));
 	return (const char **)(void *)argv.data;
@@ -78,7 +79,9 @@ const struct command command_serve = {
 		"\n"
 		"Where KVM is missing or unusable, the daemon runs inside an emulated host. That\n"
 		"is " ACCEL_EMULATION_CAVEAT "; --accel kvm fails instead.\n",
-	.options = OPTIONS(OPTION_ACCEL, OPTION_POOL, OPTION_MAX_VMS, OPTION_MAX_MEMORY,
-			   OPTION_QUEUE, OPTION_QUEUE_TIMEOUT, OPTION_IDLE_EXIT),
+	.options =
+		OPTIONS(OPTION_ACCEL, OPTION_POOL, OPTION_MAX_VMS, OPTION_MAX_MEMORY, OPTION_QUEUE,
+			OPTION_QUEUE_TIMEOUT, OPTION_IDLE_EXIT, OPTION_REQUIRE_JAIL,
+			OPTION_FIRST_UID, OPTION_UID_COUNT, OPTION_DISK_RATE, OPTION_DISK_REQUESTS),
 	.main = serve,
 };

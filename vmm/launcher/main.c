@@ -10,11 +10,11 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "common/launcher_protocol.h"
 #include "common/log.h"
 #include "common/paths.h"
 #include "common/scope.h"
 #include "common/unix.h"
-#include "common/vmm_protocol.h"
 
 /* Run by descriptor, so that an upgrade on disk does not change the VMM under a running daemon. */
 static int open_vmm(struct error *err)
@@ -41,7 +41,7 @@ static _Noreturn void become_vmm(int vmm_fd, int listener)
 }
 
 /* Returns a pidfd. */
-static int launch(int vmm_fd, int listener, struct error *err)
+static int launch(int vmm_fd, int listener, int32_t *child, struct error *err)
 {
 	int pidfd = -1;
 	long pid =
@@ -51,6 +51,7 @@ static int launch(int vmm_fd, int listener, struct error *err)
 		become_vmm(vmm_fd, listener);
 	if (pid < 0)
 		fail_errno(err, "cannot start a VMM");
+	*child = (int32_t)MAX(pid, 0);
 	return pidfd;
 }
 
@@ -59,20 +60,30 @@ static bool serve_one(int vmm_fd, struct error *err)
 	scoped_fds received = { 0 };
 	scoped_fds pidfd = { 0 };
 	struct launch_request request;
-	struct vmm_reply reply = { 0 };
+	struct launch_reply reply = { 0 };
 
 	if (!unix_receive(STDIN_FILENO, &request, sizeof(request), &received, WAIT_FOREVER, err))
 		return false;
-	if (request.version != VMM_PROTOCOL_VERSION || received.count != 1)
+	if (received.count != 1)
 		return fail(err, "a request is malformed");
 
-	pidfd.fd[0] = launch(vmm_fd, received.fd[0], err);
+	pidfd.fd[0] = launch(vmm_fd, received.fd[0], &reply.pid, err);
 	pidfd.count = pidfd.fd[0] >= 0;
-	reply.failed = pidfd.count == 0;
-	if (reply.failed)
+	if (reply.pid == 0)
 		snprintf(reply.message, sizeof(reply.message), "%.*s", VMM_MESSAGE_BYTES - 1,
 			 err->message);
 	return unix_send(STDIN_FILENO, &reply, sizeof(reply), &pidfd, err);
+}
+
+static bool greet(struct error *err)
+{
+	struct launcher_hello hello;
+	struct jail_survey survey = { 0 };
+
+	for (size_t i = 0; i < JAIL_FEATURE_COUNT; i++)
+		snprintf(survey.missing[i], VMM_MESSAGE_BYTES, "this launcher does not offer it");
+	return io_read(STDIN_FILENO, &hello, sizeof(hello), WAIT_FOREVER, err) &&
+	       unix_send(STDIN_FILENO, &survey, sizeof(survey), NULL, err);
 }
 
 int main(void)
@@ -83,8 +94,9 @@ int main(void)
 	/* A Ctrl-C at the daemon's terminal is for the daemon, which lets runs finish. */
 	setsid();
 	signal(SIGPIPE, SIG_IGN);
-	while (vmm_fd >= 0 && serve_one(vmm_fd, &err))
-		continue;
+	if (vmm_fd >= 0 && greet(&err))
+		while (serve_one(vmm_fd, &err))
+			continue;
 	if (err.kind == ERROR_CLOSED)
 		return 0;
 	log_line("%s", err.message);
