@@ -13,7 +13,7 @@
 struct virtio_device *vsock_new(const struct virtio_host *host, struct error *err);
 
 /*
- * Takes `fd`, a stream socket that does not block, and joins it to `port` in the guest. A refusal
- * shows as the socket closing.
+ * Takes `fd`, a Unix stream socket that does not block, and joins it to `port` in the guest. A
+ * refusal shows as the socket closing.
  */
 void vsock_connect(struct virtio_device *device, int fd, uint32_t port);

@@ -34,8 +34,25 @@ void vsock_stream_release(struct vsock_stream *stream)
 	free(stream->to_guest.bytes);
 }
 
+/*
+ * Makes the host's writes fail. A writer that waits in poll() is woken only by room, so what it has
+ * written is thrown away. That ends, since a Unix socket takes no more once it is shut down.
+ */
+static void stop_reading(struct vsock_stream *stream)
+{
+	char unwanted[KiB(16)];
+
+	if (stream->guest_shutdown & VIRTIO_VSOCK_SHUTDOWN_RCV)
+		return;
+	stream->guest_shutdown |= VIRTIO_VSOCK_SHUTDOWN_RCV;
+	shutdown(stream->fd, SHUT_RD);
+	while (read(stream->fd, unwanted, sizeof(unwanted)) > 0)
+		continue;
+}
+
 static void reset(struct vsock_stream *stream)
 {
+	stop_reading(stream);
 	if (stream->phase != VSOCK_DRAINING)
 		stream->phase = stream->phase == VSOCK_NEW ? VSOCK_DRAINING : VSOCK_RESETTING;
 }
@@ -91,12 +108,18 @@ static void receive_data(struct vsock_stream *stream, struct span *payload)
 
 static void receive_shutdown(struct vsock_stream *stream, uint32_t flags)
 {
-	stream->guest_shutdown |= flags & SHUTDOWN_BOTH;
 	if (flags & VIRTIO_VSOCK_SHUTDOWN_RCV)
-		shutdown(stream->fd, SHUT_RD);
+		stop_reading(stream);
+	stream->guest_shutdown |= flags & SHUTDOWN_BOTH;
 	if (stream->guest_shutdown == SHUTDOWN_BOTH)
 		reset(stream); /* which is how a clean close is acknowledged */
 	flush(stream);
+}
+
+static void receive_reset(struct vsock_stream *stream)
+{
+	stop_reading(stream);
+	stream->phase = VSOCK_DRAINING;
 }
 
 void vsock_stream_receive(struct vsock_stream *stream, const struct virtio_vsock_hdr *header,
@@ -108,7 +131,7 @@ void vsock_stream_receive(struct vsock_stream *stream, const struct virtio_vsock
 	stream->guest_forwarded = header->fwd_cnt;
 
 	if (header->op == VIRTIO_VSOCK_OP_RST)
-		stream->phase = VSOCK_DRAINING;
+		receive_reset(stream);
 	else if (header->op == VIRTIO_VSOCK_OP_RESPONSE && stream->phase == VSOCK_CONNECTING)
 		stream->phase = VSOCK_OPEN;
 	else if (header->op == VIRTIO_VSOCK_OP_RW && open)
