@@ -8,6 +8,8 @@
 #include "common/text.h"
 
 #define BASE64 sodium_base64_VARIANT_ORIGINAL
+#define BASE64_ALPHABET "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+#define LINE_ENDS "\r\n"
 
 /* A value costs jansson a hundred times its shortest text, so count before parsing. */
 static bool check_shape(const char *text, size_t len, struct error *err)
@@ -109,12 +111,25 @@ void json_set_bytes(json_t *object, const char *key, const char *bytes, size_t l
 	json_object_set_new(object, exact_key, json_stringn_nocheck(exact, size - 1));
 }
 
+/* libsodium by itself would skip a NUL, and take any byte above 127 for a slash. */
+static bool add_decoded(struct buf *out, const char *text, size_t len)
+{
+	size_t start = out->len, decoded_len;
+
+	if (strspn(text, BASE64_ALPHABET "=" LINE_ENDS) != len ||
+	    sodium_base642bin((unsigned char *)buf_extend(out, len), len, text, len, LINE_ENDS,
+			      &decoded_len, NULL, BASE64) < 0)
+		return false;
+	buf_truncate(out, start + decoded_len);
+	return true;
+}
+
 bool json_get_bytes(const json_t *object, const char *key, struct buf *out, struct error *err)
 {
 	scoped_heap char *exact_key = xasprintf("%s_base64", key);
 	const json_t *exact = json_object_get(object, exact_key);
 	const json_t *value = exact ? exact : json_object_get(object, key);
-	size_t start = out->len, len = json_string_length(value);
+	size_t len = json_string_length(value);
 
 	if (!value)
 		return true;
@@ -125,10 +140,6 @@ bool json_get_bytes(const json_t *object, const char *key, struct buf *out, stru
 		buf_add(out, json_string_value(value), len);
 		return true;
 	}
-	if (sodium_base642bin((unsigned char *)buf_extend(out, len), len, json_string_value(value),
-			      len, "\r\n", &len, NULL, BASE64) < 0)
-		return fail_as(err, ERROR_INVALID, "\"%s\" is not padded, standard base64",
-			       exact_key);
-	buf_truncate(out, start + len);
-	return true;
+	return add_decoded(out, json_string_value(value), len) ||
+	       fail_as(err, ERROR_INVALID, "\"%s\" is not padded, standard base64", exact_key);
 }
