@@ -48,6 +48,7 @@ static bool make_address(const char *path, struct sockaddr_un *address, int *dir
 
 static bool remove_if_stale(const char *path, struct error *err)
 {
+	struct error refusal;
 	struct stat info;
 
 	if (lstat(path, &info) < 0)
@@ -55,9 +56,9 @@ static bool remove_if_stale(const char *path, struct error *err)
 	if (!S_ISSOCK(info.st_mode))
 		return fail_as(err, ERROR_CONFLICT, "%s exists and is not a socket", path);
 
-	scoped_fd int sock = unix_connect(path, err);
+	scoped_fd int sock = unix_connect(path, &refusal);
 
-	if (sock >= 0 || err->kind != ERROR_UNAVAILABLE)
+	if (sock >= 0 || refusal.kind != ERROR_UNAVAILABLE)
 		return fail_as(err, ERROR_CONFLICT, "another program listens on %s", path);
 	return unlink(path) == 0 || fail_errno(err, "cannot remove %s", path);
 }
