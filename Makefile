@@ -13,6 +13,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 include setup/compile.mk setup/lint.mk
 include $(addsuffix /rules.mk,common vmm guest-agent api cli kernel-config rootfs emulated-host tests)
+include tests/fuzz/rules.mk
 
 .PHONY: all programs assets run clean FORCE
 

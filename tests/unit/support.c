@@ -1,6 +1,7 @@
 #include "tests/unit/support.h"
 
 #include <poll.h>
+#include <seccomp.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -43,6 +44,15 @@ bool fd_shows(int fd, short event)
 	struct pollfd watched = { .fd = fd, .events = event };
 
 	return poll(&watched, 1, 0) == 1 && (watched.revents & event);
+}
+
+void forbid_io_uring(void)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+
+	must(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(io_uring_setup), 0) == 0);
+	must(seccomp_load(filter) == 0);
+	seccomp_release(filter);
 }
 
 /* Knuth's linear congruential generator, of which the high bits are good. */

@@ -22,6 +22,9 @@ int socket_pair(int *other);
 /* Whether poll() reports `event` on `fd` right now. */
 bool fd_shows(int fd, short event);
 
+/* Makes this thread, for good, one on a host that forbids io_uring. */
+void forbid_io_uring(void);
+
 /* A number below `bound`. The same seed gives the same numbers everywhere. */
 uint32_t random_below(uint64_t *seed, uint64_t bound);
 

@@ -1,0 +1,273 @@
+/*
+ * Registers, queues, vsock and the disk. The input picks a device and is then a script for its
+ * driver, and for the host's ends of connections. Most steps are nearly right, to get far.
+ */
+#include <linux/virtio_blk.h>
+#include <sys/socket.h>
+
+#include "tests/fuzz/fuzz.h"
+#include "tests/unit/vsock_guest.h"
+#include "vmm/virtio/blk.h"
+
+#define BASE_BLOCKS 4
+#define DISK_BLOCKS 140 /* more than one request may ask for */
+#define SOCKETS 4
+#define STEPS_MAX 200
+#define TURNS_PER_STEP 3 /* rings that overlap can keep a device busy for ever */
+#define HEADERS_BYTES KiB(16)
+#define DATA_ADDR MiB(1)
+
+enum model { VSOCK, SCRATCH_DISK, READ_ONLY_DISK, MODELS };
+
+struct script {
+	struct choices *choices;
+	enum model model;
+	struct driver *driver;
+	uint64_t header_count;
+	int socket[SOCKETS];
+	uint32_t host_port[SOCKETS], last_host_port;
+};
+
+static struct virtio_device *new_device(enum model model, const struct virtio_host *host)
+{
+	static const char base[BASE_BLOCKS * DISK_BLOCK] = "base";
+	struct error err;
+
+	if (model == VSOCK)
+		return vsock_new(host, &err);
+
+	int base_fd = file_with(base, sizeof(base));
+	struct disk *disk = model == READ_ONLY_DISK
+				    ? disk_new_read_only(host->loop, base_fd, &err)
+				    : disk_new(host->loop, base_fd, file_with(NULL, 0),
+					       DISK_BLOCKS * DISK_BLOCK, &err);
+
+	must(disk);
+	return blk_new(host, disk, &err);
+}
+
+static unsigned choose_queue(struct script *script)
+{
+	return choose_below(script->choices, script->driver->device->kind->queue_count);
+}
+
+/* Descriptors are used in a circle, whether or not the device has given them back. */
+static void offer(struct script *script, unsigned queue, const struct buffer *buffers, size_t count)
+{
+	struct ring *ring = &script->driver->ring[queue];
+
+	ring->free_count = (uint16_t)ring->vring.num;
+	ring_add(ring, buffers, MIN(count, ring->free_count));
+	driver_write(script->driver, VIRTIO_MMIO_QUEUE_NOTIFY, queue);
+}
+
+static struct buffer place_header(struct script *script, const void *header, size_t len)
+{
+	uint64_t addr = script->header_count++ * 64 % HEADERS_BYTES;
+
+	memcpy(driver_view(script->driver, addr, len), header, len);
+	return (struct buffer){ addr, (uint32_t)choose_mostly(script->choices, len), false };
+}
+
+static struct buffer choose_data(struct script *script, uint64_t len, bool writable)
+{
+	return (struct buffer){ choose_mostly(script->choices, DATA_ADDR),
+				(uint32_t)choose_mostly(script->choices, len), writable };
+}
+
+/* Steps that suit any device. */
+
+static void turn_loop(struct script *script)
+{
+	for (int i = 0; i < TURNS_PER_STEP && loop_turn(script->driver->host.loop, 0);)
+		i++;
+}
+
+static void access_register(struct script *script)
+{
+	struct choices *choices = script->choices;
+	uint64_t offset = choose_below(choices, 96) * sizeof(uint32_t);
+	size_t len = choose_mostly(choices, sizeof(uint32_t)) % 9;
+	uint64_t value = choose(choices, uint32_t);
+
+	offset = choose_mostly(choices, offset) % VIRTIO_MMIO_BYTES;
+	if (choose_below(choices, 2))
+		virtio_mmio_write(script->driver->device, offset, &value, len);
+	else
+		virtio_mmio_read(script->driver->device, offset, &value, len);
+}
+
+static void scribble_on_ring(struct script *script)
+{
+	const struct virtq_state *ring = &script->driver->ring[choose_queue(script)].settings;
+	const uint64_t parts[] = { ring->desc_addr, ring->avail_addr, ring->used_addr };
+	uint64_t addr = parts[choose_below(script->choices, ARRAY_LEN(parts))];
+
+	addr += choose(script->choices, uint8_t) * sizeof(uint16_t);
+	choose_bytes(script->choices, driver_view(script->driver, addr, 2), 2);
+}
+
+static void offer_any_chain(struct script *script)
+{
+	static const uint64_t places[] = { 0, DATA_ADDR, DRIVER_HOLE_START - 64, DRIVER_HOLE_END,
+					   DRIVER_RAM_END - 64 };
+	struct buffer buffers[2 * SPAN_PIECES_MAX + 1];
+	size_t count = 1 + choose_below(script->choices, ARRAY_LEN(buffers));
+	size_t readable = choose_below(script->choices, count + 1);
+	uint64_t addr = places[choose_below(script->choices, ARRAY_LEN(places))];
+	uint32_t len = choose(script->choices, uint16_t);
+
+	for (size_t i = 0; i < count; i++)
+		buffers[i] = (struct buffer){ addr, len, i >= readable };
+	offer(script, choose_queue(script), buffers, count);
+}
+
+static void repeat_last_chain(struct script *script)
+{
+	struct ring *ring = &script->driver->ring[choose_queue(script)];
+	const struct vring_avail *avail = ring->vring.avail;
+	uint16_t head = avail->ring[(uint16_t)(avail->idx - 1) % ring->vring.num];
+
+	for (unsigned count = 1 + choose_below(script->choices, ring->vring.num); count > 0;
+	     count--)
+		ring_publish(ring, head);
+	driver_write(script->driver, VIRTIO_MMIO_QUEUE_NOTIFY, 0);
+}
+
+/* Whatever the driver has done, what the device saves must load. */
+static void move_to_clone(struct script *script)
+{
+	scoped(driver) *original = script->driver;
+	scoped_fd int saved = driver_save(original);
+	struct error err;
+
+	script->driver = driver_clone(original);
+	script->driver->device = new_device(script->model, &script->driver->host);
+	must(driver_load(script->driver, saved, &err));
+}
+
+/* The disk's. */
+
+static void offer_disk_request(struct script *script)
+{
+	struct choices *choices = script->choices;
+	struct virtio_blk_outhdr header = { 0 };
+
+	header.type = (uint32_t)choose_mostly(choices, choose_below(choices, 2));
+	header.sector =
+		choose_mostly(choices, choose_below(choices, DISK_BLOCKS) * DISK_BLOCK / 512);
+
+	uint64_t blocks = choose_mostly(choices, choose_below(choices, 6));
+	struct buffer buffers[3];
+
+	buffers[0] = place_header(script, &header, sizeof(header));
+	buffers[1] = choose_data(script, blocks * DISK_BLOCK, header.type != VIRTIO_BLK_T_OUT);
+	buffers[2] = choose_data(script, 1, true);
+	offer(script, 0, buffers, ARRAY_LEN(buffers));
+}
+
+/* vsock's. */
+
+static void offer_packet(struct script *script)
+{
+	struct choices *choices = script->choices;
+	struct virtio_vsock_hdr header = { .src_port = GUEST_PORT };
+	struct buffer buffers[2];
+
+	header.src_cid = choose_mostly(choices, VSOCK_GUEST_CID);
+	header.dst_cid = choose_mostly(choices, VSOCK_HOST_CID);
+	header.dst_port =
+		(uint32_t)choose_mostly(choices, script->host_port[choose_below(choices, SOCKETS)]);
+	header.type = (uint16_t)choose_mostly(choices, VIRTIO_VSOCK_TYPE_STREAM);
+	header.op = (uint16_t)choose_below(choices, VIRTIO_VSOCK_OP_CREDIT_REQUEST + 2);
+	header.flags = choose(choices, uint8_t);
+	header.len = choose(choices, uint16_t);
+	header.buf_alloc = (uint32_t)choose_mostly(choices, KiB(64));
+	header.fwd_cnt = (uint32_t)choose_mostly(choices, 0);
+	buffers[0] = place_header(script, &header, sizeof(header));
+	buffers[1] = choose_data(script, header.len, false);
+	offer(script, GUEST_TX, buffers, ARRAY_LEN(buffers));
+}
+
+static void offer_room(struct script *script)
+{
+	struct buffer room = choose_data(script, KiB(4), true);
+
+	for (unsigned count = 1 + choose_below(script->choices, 16); count > 0; count--)
+		offer(script, GUEST_RX, &room, 1);
+}
+
+static void use_socket(struct script *script)
+{
+	static const char zeros[KiB(64)];
+	char received[KiB(64)];
+	unsigned index = choose_below(script->choices, SOCKETS);
+	unsigned action = choose_below(script->choices, 4);
+	size_t amount = choose(script->choices, uint16_t);
+	int *fd = &script->socket[index];
+
+	if (*fd < 0) {
+		vsock_connect(script->driver->device, socket_pair(fd), GUEST_PORT);
+		script->host_port[index] = ++script->last_host_port;
+	} else if (action == 0) {
+		send(*fd, zeros, amount, MSG_NOSIGNAL);
+	} else if (action == 1) {
+		recv(*fd, received, amount, 0);
+	} else if (action == 2) {
+		shutdown(*fd, (int)(amount % (SHUT_RDWR + 1)));
+	} else {
+		close_fd(fd);
+	}
+}
+
+static void (*const steps[][12])(struct script *script) = {
+	{ turn_loop, turn_loop, turn_loop, offer_packet, offer_packet, offer_room, use_socket,
+	  access_register, scribble_on_ring, offer_any_chain, repeat_last_chain, move_to_clone },
+	{ turn_loop, turn_loop, turn_loop, offer_disk_request, offer_disk_request,
+	  offer_disk_request, offer_disk_request, access_register, scribble_on_ring,
+	  offer_any_chain, repeat_last_chain, move_to_clone },
+};
+
+static void set_up(struct script *script)
+{
+	struct choices *choices = script->choices;
+	struct driver *driver = driver_new(VIRTQ_SIZE_MAX >> choose_below(choices, 9));
+
+	script->driver = driver;
+	driver->device = new_device(script->model, &driver->host);
+	driver_alloc(driver, HEADERS_BYTES);
+	driver_negotiate(driver, choose_mostly(choices, DRIVER_FEATURES));
+	driver_describe_queues(driver);
+	if (choose_mostly(choices, true))
+		driver_go(driver);
+}
+
+/* A ring takes long to set up, and finishes its work at moments that differ from run to run. */
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+	(void)argc;
+	(void)argv;
+	forbid_io_uring();
+	return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+	struct choices *choices = &(struct choices){ data, len };
+	struct script script = { choices, choose_below(choices, MODELS),
+				 .socket = { -1, -1, -1, -1 } };
+
+	set_up(&script);
+	for (int i = 0; i < STEPS_MAX && choices->len > 0; i++)
+		steps[script.model != VSOCK][choose_below(choices, ARRAY_LEN(steps[0]))](&script);
+	turn_loop(&script);
+	virtio_settle(script.driver->device);
+
+	/* A guest can end its VM, but never make that look like the host's fault. */
+	must(!*driver_ending(script.driver) || script.driver->report.end == VMM_END_GUEST);
+
+	driver_free(script.driver);
+	for (size_t i = 0; i < SOCKETS; i++)
+		close_fd(&script.socket[i]);
+	return 0;
+}

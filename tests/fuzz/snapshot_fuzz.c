@@ -1,0 +1,131 @@
+/*
+ * The files of a snapshot, as far as they load without KVM. The input picks a sound file and
+ * damages it. Whatever then loads must also be safe to use.
+ */
+#include "tests/fuzz/fuzz.h"
+#include "tests/unit/vsock_guest.h"
+#include "vmm/mem_layer.h"
+#include "vmm/pages.h"
+#include "vmm/virtio/blk.h"
+
+#define TURNS_MAX 8 /* rings that overlap can keep a device busy for ever */
+#define LAYER_PAGES 64
+
+static void damage(int fd, struct choices *choices)
+{
+	struct error err;
+
+	must(ftruncate(fd, (off_t)(choose_mostly(choices, file_size(fd)) % MiB(8))) == 0);
+	while (choices->len > 0) {
+		uint8_t offset = choose(choices, uint8_t), bytes[sizeof(uint64_t)];
+		size_t len = BIT(choose_below(choices, 4));
+
+		choose_bytes(choices, bytes, len);
+		must(io_pwrite(fd, bytes, len, offset, &err));
+	}
+}
+
+static struct virtio_device *new_disk(const struct virtio_host *host, struct error *err)
+{
+	return blk_new(host,
+		       disk_new(host->loop, file_with(NULL, 0), file_with(NULL, 0), MiB(1), err),
+		       err);
+}
+
+/* With requests waiting in each queue, for the clone to find. */
+static struct driver *new_original(struct virtio_device *(*make)(const struct virtio_host *,
+								 struct error *))
+{
+	struct driver *driver = driver_new(8);
+	struct buffer request[] = { { driver_alloc(driver, 64), 64, false },
+				    { driver_alloc(driver, KiB(4)), KiB(4), true } };
+	struct error err;
+
+	driver_start(driver, make(&driver->host, &err));
+	for (unsigned i = 0; i < 4 * VIRTIO_QUEUES_MAX; i++)
+		ring_add(&driver->ring[i % VIRTIO_QUEUES_MAX], request, ARRAY_LEN(request));
+	return driver;
+}
+
+static void load_device(struct choices *choices, bool is_vsock)
+{
+	scoped(driver) *original = new_original(is_vsock ? vsock_new : new_disk);
+	scoped(driver) *clone = driver_clone(original);
+	scoped_fd int old_peer = -1;
+	scoped_fd int new_peer = -1;
+	struct error err;
+
+	if (is_vsock)
+		vsock_connect(original->device, socket_pair(&old_peer), GUEST_PORT);
+
+	scoped_fd int fd = driver_save(original);
+
+	damage(fd, choices);
+	clone->device = (is_vsock ? vsock_new : new_disk)(&clone->host, &err);
+	if (!driver_load(clone, fd, &err))
+		return;
+	if (is_vsock)
+		vsock_connect(clone->device, socket_pair(&new_peer), GUEST_PORT);
+	for (uint64_t offset = 0; offset < VIRTIO_MMIO_CONFIG; offset += sizeof(uint32_t))
+		driver_read(clone, offset);
+	driver_go(clone);
+	for (int i = 0; i < TURNS_MAX && loop_turn(clone->host.loop, 0);)
+		i++;
+}
+
+/* Runs at the start, in the middle and at the very end. */
+static int new_layer(void)
+{
+	static const uint32_t pages[] = { 0, 1, 5, 20, 21, 22, LAYER_PAGES - 1 };
+	scoped_page_set set = { 0 };
+	int fd = file_with(NULL, 0);
+	struct error err;
+
+	for (size_t i = 0; i < ARRAY_LEN(pages); i++)
+		page_set_add(&set, pages[i], PAGE_WRITTEN);
+	must(page_set_write(&set, fd, &err) && ftruncate(fd, (1 + LAYER_PAGES) * GUEST_PAGE) == 0);
+	return fd;
+}
+
+static void load_memory(struct choices *choices)
+{
+	scoped_fd int fd = new_layer();
+	scoped_page_set set = { 0 };
+	struct guest_mem mem;
+	struct error err;
+
+	damage(fd, choices);
+	must(guest_mem_init(&mem, LAYER_PAGES * GUEST_PAGE, GUEST_ADDR(21 * GUEST_PAGE),
+			    GUEST_ADDR(GiB(4)), &err));
+	if (page_set_read(&set, &mem, fd, &err)) {
+		page_set_coarsen(&set, 1);
+		must(set.count == 0 || (uint64_t)set.run->first + set.run->count <= LAYER_PAGES);
+	}
+
+	/* A page that is mapped past the end of the file would be a SIGBUS here. */
+	if (mem_layer_map(&mem, fd, &err))
+		for (size_t page = 0; page < LAYER_PAGES; page++)
+			(void)*(volatile uint8_t *)(mem.host + page * GUEST_PAGE);
+	guest_mem_release(&mem);
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+	(void)argc;
+	(void)argv;
+	forbid_io_uring();
+	return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+	enum { VSOCK, DISK, MEMORY, FILES };
+	struct choices choices = { data, len };
+	unsigned file = choose_below(&choices, FILES);
+
+	if (file == MEMORY)
+		load_memory(&choices);
+	else
+		load_device(&choices, file == VSOCK);
+	return 0;
+}
