@@ -84,7 +84,8 @@ static bool build(const struct snapshots *snapshots, const struct vm_size *size,
 
 	if (built) {
 		folder_remove(path);
-		built = rename(partial, path) == 0 || fail_errno(err, "cannot rename %s", partial);
+		built = (rename(partial, path) == 0 && fsync(dir_fd) == 0) ||
+			fail_errno(err, "cannot rename %s", partial);
 	}
 	if (!built) {
 		folder_remove(partial);

@@ -181,4 +181,7 @@ class Client:
 
     def start_cli(self, *args):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        return subprocess.Popen(**self.cli_options(args, None), **pipes)
+        options = self.cli_options(args, None)
+        # A test run that was started in the background has inherited an ignored SIGINT.
+        options["args"] = ["env", "--default-signal", *options["args"]]
+        return subprocess.Popen(**options, **pipes)

@@ -71,9 +71,9 @@ def test_null_is_the_same_as_absent(daemon):
     assert daemon.run(**TRUE, env=None, code=None, memory_mib=512.0)["exit_code"] == 0
 
 
-def multipart(*parts, end="--x--\r\n"):
+def multipart(*parts, end="--xx--\r\n"):
     heads = [
-        f"--x\r\nContent-Disposition: form-data; {head}\r\n\r\n{text}\r\n" for head, text in parts
+        f"--xx\r\nContent-Disposition: form-data; {head}\r\n\r\n{text}\r\n" for head, text in parts
     ]
     return "".join(heads) + end
 
@@ -94,7 +94,7 @@ def multipart(*parts, end="--x--\r\n"):
     ids=["order", "nameless", "path", "cut"],
 )
 def test_a_bad_multipart_body_is_refused(daemon, body, named):
-    headers = {"Content-Type": "multipart/form-data; boundary=x"}
+    headers = {"Content-Type": "multipart/form-data; boundary=xx"}
     assert named in daemon.request("POST", "/v1/runs", body, headers).error(400)
 
 

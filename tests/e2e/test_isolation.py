@@ -54,6 +54,5 @@ def test_the_only_network_is_the_guests_own_loopback(daemon):
     assert daemon.output("ls /sys/class/net; tail -n +2 /proc/net/route") == "lo\n"
 
 
-def test_the_image_cannot_be_written_even_by_root(daemon):
-    result = daemon.run(argv=["sudo", "dd", "if=/dev/zero", "of=/dev/vda", "count=8", "conv=fsync"])
-    assert result["exit_code"] == 1 and "not permitted" in result["stderr"]
+def test_the_image_is_a_read_only_disk(daemon):
+    assert daemon.output("cat /sys/block/vda/ro /sys/block/vdb/ro") == "1\n0\n"

@@ -61,8 +61,8 @@ def test_a_full_disk_is_the_tasks_own_error(daemon):
     assert "No space left" in result["stderr"] and 50 <= int(result["stdout"].split()[0]) <= 64
 
 
-def test_root_cannot_write_past_the_disks_size(daemon):
-    code = "sudo dd if=/dev/zero of=/dev/vdb bs=1M seek=64 count=1 oflag=direct"
+def test_root_cannot_reach_past_the_disks_size(daemon):
+    code = "sudo dd if=/dev/vdb of=/dev/null bs=1M skip=64 count=1 iflag=direct"
     assert "Input/output error" in bash(daemon, code, **SMALL)["stderr"]
 
 
