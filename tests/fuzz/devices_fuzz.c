@@ -168,25 +168,34 @@ static void offer_disk_request(struct script *script)
 
 /* vsock's. */
 
-static void offer_packet(struct script *script)
+static struct virtio_vsock_hdr sound_header(uint32_t host_port, unsigned op)
+{
+	struct connection connection = { .host_port = host_port, .window = KiB(64) };
+
+	return guest_header(&connection, (enum virtio_vsock_op)op);
+}
+
+static void offer_packets(struct script *script)
 {
 	struct choices *choices = script->choices;
-	struct virtio_vsock_hdr header = { .src_port = GUEST_PORT };
+	uint32_t host_port = script->host_port[choose_below(choices, SOCKETS)];
+	unsigned op = choose_below(choices, 2 * VIRTIO_VSOCK_OP_CREDIT_REQUEST);
+	struct virtio_vsock_hdr header = sound_header(
+		host_port, op > VIRTIO_VSOCK_OP_CREDIT_REQUEST + 1 ? VIRTIO_VSOCK_OP_RW : op);
 	struct buffer buffers[2];
 
-	header.src_cid = choose_mostly(choices, VSOCK_GUEST_CID);
-	header.dst_cid = choose_mostly(choices, VSOCK_HOST_CID);
-	header.dst_port =
-		(uint32_t)choose_mostly(choices, script->host_port[choose_below(choices, SOCKETS)]);
-	header.type = (uint16_t)choose_mostly(choices, VIRTIO_VSOCK_TYPE_STREAM);
-	header.op = (uint16_t)choose_below(choices, VIRTIO_VSOCK_OP_CREDIT_REQUEST + 2);
+	header.src_cid = choose_mostly(choices, header.src_cid);
+	header.dst_cid = choose_mostly(choices, header.dst_cid);
+	header.dst_port = (uint32_t)choose_mostly(choices, header.dst_port);
+	header.type = (uint16_t)choose_mostly(choices, header.type);
+	header.buf_alloc = (uint32_t)choose_mostly(choices, header.buf_alloc);
+	header.fwd_cnt = (uint32_t)choose_mostly(choices, header.fwd_cnt);
 	header.flags = choose(choices, uint8_t);
 	header.len = choose(choices, uint16_t);
-	header.buf_alloc = (uint32_t)choose_mostly(choices, KiB(64));
-	header.fwd_cnt = (uint32_t)choose_mostly(choices, 0);
 	buffers[0] = place_header(script, &header, sizeof(header));
 	buffers[1] = choose_data(script, header.len, false);
-	offer(script, GUEST_TX, buffers, ARRAY_LEN(buffers));
+	for (unsigned count = 1 + choose_below(choices, 8); count > 0; count--)
+		offer(script, GUEST_TX, buffers, ARRAY_LEN(buffers));
 }
 
 static void offer_room(struct script *script)
@@ -195,6 +204,21 @@ static void offer_room(struct script *script)
 
 	for (unsigned count = 1 + choose_below(script->choices, 16); count > 0; count--)
 		offer(script, GUEST_RX, &room, 1);
+}
+
+static void connect_and_accept(struct script *script, unsigned index)
+{
+	struct virtio_vsock_hdr answer =
+		sound_header(++script->last_host_port, VIRTIO_VSOCK_OP_RESPONSE);
+	struct buffer packet = place_header(script, &answer, sizeof(answer));
+
+	script->host_port[index] = answer.dst_port;
+	vsock_connect(script->driver->device, socket_pair(&script->socket[index]), GUEST_PORT);
+	if (choose_mostly(script->choices, true)) {
+		offer_room(script);
+		turn_loop(script);
+		offer(script, GUEST_TX, &packet, 1);
+	}
 }
 
 static void use_socket(struct script *script)
@@ -207,8 +231,7 @@ static void use_socket(struct script *script)
 	int *fd = &script->socket[index];
 
 	if (*fd < 0) {
-		vsock_connect(script->driver->device, socket_pair(fd), GUEST_PORT);
-		script->host_port[index] = ++script->last_host_port;
+		connect_and_accept(script, index);
 	} else if (action == 0) {
 		send(*fd, zeros, amount, MSG_NOSIGNAL);
 	} else if (action == 1) {
@@ -221,7 +244,7 @@ static void use_socket(struct script *script)
 }
 
 static void (*const steps[][12])(struct script *script) = {
-	{ turn_loop, turn_loop, turn_loop, offer_packet, offer_packet, offer_room, use_socket,
+	{ turn_loop, turn_loop, offer_packets, offer_packets, use_socket, offer_room, use_socket,
 	  access_register, scribble_on_ring, offer_any_chain, repeat_last_chain, move_to_clone },
 	{ turn_loop, turn_loop, turn_loop, offer_disk_request, offer_disk_request,
 	  offer_disk_request, offer_disk_request, access_register, scribble_on_ring,
@@ -236,8 +259,16 @@ static void set_up(struct script *script)
 	script->driver = driver;
 	driver->device = new_device(script->model, &driver->host);
 	driver_alloc(driver, HEADERS_BYTES);
-	driver_negotiate(driver, choose_mostly(choices, DRIVER_FEATURES));
+	driver_negotiate(driver, choose_mostly(choices, choose_below(choices, 4)
+								? DRIVER_FEATURES
+								: BIT(VIRTIO_F_VERSION_1)));
+
+	struct virtq_state *settings = &driver->ring[0].settings, sound = *settings;
+
+	settings->size = (uint32_t)choose_mostly(choices, sound.size);
+	settings->used_addr = choose_mostly(choices, sound.used_addr);
 	driver_describe_queues(driver);
+	*settings = sound;
 	if (choose_mostly(choices, true))
 		driver_go(driver);
 }

@@ -40,10 +40,10 @@ static inline unsigned choose_below(struct choices *choices, size_t bound)
 /* Mostly `usual`, so that a run gets past the check that any other value meets. */
 static inline uint64_t choose_mostly(struct choices *choices, uint64_t usual)
 {
-	switch (choose_below(choices, 32)) {
-	case 30:
+	switch (choose_below(choices, 64)) {
+	case 62:
 		return usual + (uint64_t)choose(choices, int8_t);
-	case 31:
+	case 63:
 		return choose(choices, uint64_t);
 	default:
 		return usual;
