@@ -43,6 +43,8 @@ bool mem_layer_map(const struct guest_mem *mem, int fd, struct error *err)
 
 	if (!page_set_read(&extents, mem, fd, err))
 		return fail_context(err, "the snapshot's memory");
+	if (extents.count > EXTENTS_MAX)
+		return fail_damaged(err, "its memory has too many extents");
 	if (fstat(fd, &file) < 0)
 		return fail_errno(err, "cannot measure the snapshot's memory");
 

@@ -98,6 +98,12 @@ bool page_set_write(const struct page_set *set, int fd, struct error *err)
 	       io_pwrite(fd, set->run, header.count * sizeof(*set->run), sizeof(header), err);
 }
 
+static bool is_sound(const struct page_run *run, uint64_t lowest, const struct guest_mem *mem)
+{
+	return run->first >= lowest && run->count > 0 && end_of(run) <= mem->len / GUEST_PAGE &&
+	       (run->use == PAGE_READ || run->use == PAGE_WRITTEN);
+}
+
 bool page_set_read(struct page_set *set, const struct guest_mem *mem, int fd, struct error *err)
 {
 	struct header header;
@@ -114,7 +120,7 @@ bool page_set_read(struct page_set *set, const struct guest_mem *mem, int fd, st
 	if (!io_pread(fd, set->run, set->count * sizeof(*set->run), sizeof(header), err))
 		return false;
 	for (size_t i = 0; i < set->count; end = end_of(&set->run[i++]))
-		if (set->run[i].first < end || end_of(&set->run[i]) > mem->len / GUEST_PAGE)
+		if (!is_sound(&set->run[i], end, mem))
 			return fail_damaged(err, "a list of pages is out of order or out of range");
 	return true;
 }
