@@ -41,7 +41,8 @@ static bool accept_file_data(struct agent_events *events, size_t len, struct err
 
 bool agent_events_accept(struct agent_events *events, const struct frame *frame, struct error *err)
 {
-	const struct rule *rule = &rules[frame->type];
+	static const struct rule never = { 0 };
+	const struct rule *rule = frame->type < ARRAY_LEN(rules) ? &rules[frame->type] : &never;
 
 	if (!(rule->phases & BIT(events->phase)) || (rule->needs_bytes && frame->len == 0))
 		return fail_as(err, ERROR_INVALID, "a frame of type %d is empty or out of turn",
