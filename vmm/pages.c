@@ -35,7 +35,7 @@ void page_set_add(struct page_set *set, uint32_t page, enum page_use use)
 {
 	struct page_run *last = set->count ? &set->run[set->count - 1] : NULL;
 
-	if (last && last->use == use && end_of(last) == page) {
+	if (set->count > 0 && last->use == use && end_of(last) == page) {
 		last->count++;
 		return;
 	}

@@ -11,7 +11,8 @@
 #include <cmocka.h>
 
 /* The parameter of a test that has no fixture. */
-#define NO_STATE void **state __attribute__((unused))
+typedef void **no_state;
+#define NO_STATE no_state state __attribute__((unused))
 
 #define assert_contains(text, part) \
 	do { \
