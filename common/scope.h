@@ -28,7 +28,7 @@
 
 /* Holds `mutex` until the end of the block. */
 #define scoped_lock(mutex) \
-	pthread_mutex_t *scope_lock __attribute__((cleanup(scope_end_lock), unused)) = \
+	__typeof__(mutex) scope_lock __attribute__((cleanup(scope_end_lock), unused)) = \
 		(pthread_mutex_lock(mutex), (mutex))
 
 /* Moves a pointer out of its variable, which becomes NULL. */
