@@ -24,7 +24,27 @@ static const struct option_form {
 	[OPTION_MEMORY] = { NULL, "--memory", "SIZE", "such as 256M or 2G (default 512M)" },
 	[OPTION_CPUS] = { NULL, "--cpus", "N", "virtual CPUs (default 1)" },
 	[OPTION_DISK] = { NULL, "--disk", "SIZE", "room for what it writes (default 2G)" },
+	[OPTION_DETACH] = { "-d", "--detach", NULL, "print the run's id and leave it running" },
+	[OPTION_IDEMPOTENCY_KEY] = { NULL, "--idempotency-key", "KEY",
+				     "with --detach: a repeat starts nothing" },
 
+	[OPTION_QUOTA] = { NULL, "--quota", "NAME=VALUE", "a whole number, or none; repeatable" },
+	[OPTION_TENANT] = { NULL, "--tenant", "NAME", "for this tenant alone" },
+	[OPTION_ROLE] = { NULL, "--role", "ROLE", "tenant (default), dashboard or operator" },
+	[OPTION_LABEL] = { NULL, "--label", "TEXT", "a note of what the key is for" },
+	[OPTION_FROM] = { NULL, "--from", "TIME", "the period's start (default this month's)" },
+	[OPTION_TO] = { NULL, "--to", "TIME", "its end (default now)" },
+	[OPTION_AFTER] = { NULL, "--after", "SEQ", "only the events after this one" },
+
+	[OPTION_LISTEN] = { NULL, "--listen", "[ADDRESS:]PORT",
+			    "serve TCP too (default address 127.0.0.1)" },
+	[OPTION_TLS_CERT] = { NULL, "--tls-cert", "FILE",
+			      "the TCP listener's certificates, as PEM" },
+	[OPTION_TLS_KEY] = { NULL, "--tls-key", "FILE", "their private key, as PEM" },
+	[OPTION_MASTER_KEY] = { NULL, "--master-key", "FILE",
+				"32 random bytes that wrap every tenant's key" },
+	[OPTION_KEEP_RESULTS] = { NULL, "--keep-results", "DURATION",
+				  "after a run's end (default 1d)" },
 	[OPTION_POOL] = { NULL, "--pool", "N", "VMs kept ready (default 2)" },
 	[OPTION_MAX_VMS] = { NULL, "--max-vms", "N", "VMs at once (default 64)" },
 	[OPTION_MAX_MEMORY] = { NULL, "--max-memory", "SIZE",
@@ -89,28 +109,40 @@ static bool take_option(char ***words, const enum option_id *accepted, struct ar
 
 static bool is_option(const char *word)
 {
-	return word && word[0] == '-' && word[1] && !streq(word, "--");
+	return word[0] == '-' && word[1];
 }
 
-struct args *args_parse(char **words, const enum option_id *accepted, struct error *err)
+struct args *args_parse(char **words, const enum option_id *accepted, enum args_order order,
+			struct error *err)
 {
 	scoped(args) *args = NEW(struct args);
 	size_t count = 0;
 
 	while (words[count])
 		count++;
-	args->given = xcalloc(count + 1, sizeof(struct arg));
-	for (struct arg *arg = args->given; is_option(*words); arg++)
-		if (!take_option(&words, accepted, arg, err))
+
+	struct arg *arg = args->given = xcalloc(count + 1, sizeof(*arg));
+	char **operand = args->operands = xcalloc(count + 1, sizeof(*operand));
+
+	while (*words && !args->after_dashes && (order == ARGS_ANY_ORDER || !args->operands[0])) {
+		if (streq(*words, "--")) {
+			args->after_dashes = true;
+			words++;
+		} else if (!is_option(*words)) {
+			*operand++ = *words++;
+		} else if (!take_option(&words, accepted, arg++, err)) {
 			return NULL;
-	args->after_dashes = *words && streq(*words, "--");
-	args->operands = words + args->after_dashes;
+		}
+	}
+	while (*words)
+		*operand++ = *words++;
 	return take(args);
 }
 
 void args_free(struct args *args)
 {
 	free(args->given);
+	free(args->operands);
 	free(args);
 }
 

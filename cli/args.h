@@ -22,8 +22,24 @@ enum option_id {
 	OPTION_MEMORY,
 	OPTION_CPUS,
 	OPTION_DISK,
+	OPTION_DETACH,
+	OPTION_IDEMPOTENCY_KEY,
+
+	/* Tenants, their keys and their records. */
+	OPTION_QUOTA,
+	OPTION_TENANT,
+	OPTION_ROLE,
+	OPTION_LABEL,
+	OPTION_FROM,
+	OPTION_TO,
+	OPTION_AFTER,
 
 	/* The daemon's tuning. */
+	OPTION_LISTEN,
+	OPTION_TLS_CERT,
+	OPTION_TLS_KEY,
+	OPTION_MASTER_KEY,
+	OPTION_KEEP_RESULTS,
 	OPTION_POOL,
 	OPTION_MAX_VMS,
 	OPTION_MAX_MEMORY,
@@ -38,6 +54,7 @@ enum option_id {
 };
 
 #define OPTIONS(...) ((const enum option_id[]){ __VA_ARGS__, OPTION_HELP, OPTION_NONE })
+#define NO_OPTIONS ((const enum option_id[]){ OPTION_HELP, OPTION_NONE })
 
 /* One use of an option. */
 struct arg {
@@ -51,14 +68,20 @@ struct arg {
 struct args {
 	struct arg *given; /* in order, up to an OPTION_NONE */
 	char **operands;   /* up to a NULL */
-	bool after_dashes; /* "--" came before the operands */
+	bool after_dashes; /* "--" ended the options */
+};
+
+enum args_order {
+	ARGS_ANY_ORDER,
+	ARGS_OPTIONS_FIRST, /* they end at the first operand, so later ones may look like them */
 };
 
 /*
  * Parses `words`, which end with a NULL. "--name VALUE", "--name=VALUE", "-n VALUE" and "-nVALUE"
- * are the same. Options end at "--" or at the first operand, so later operands may look like them.
+ * are the same. Whatever follows "--" is an operand.
  */
-struct args *args_parse(char **words, const enum option_id *accepted, struct error *err);
+struct args *args_parse(char **words, const enum option_id *accepted, enum args_order order,
+			struct error *err);
 void args_free(struct args *args);
 DEFINE_SCOPED(args, args_free);
 

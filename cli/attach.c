@@ -62,8 +62,10 @@ static bool on_file(struct receiver *receiver, const struct frame *frame, struct
 {
 	struct copy_out *out = receiver->to->files_out;
 
+	/* A kept run's files come whether or not this follower wants them. */
 	if (!out)
-		return fail(err, "the daemon sent files that nobody asked for");
+		return receiver->to->mode == ATTACH_FOLLOW ||
+		       fail(err, "the daemon sent files that nobody asked for");
 	if (frame->type == FRAME_FILE_DATA) {
 		copy_out_write(out, frame->data, frame->len);
 		return true;
@@ -77,15 +79,28 @@ static bool on_file(struct receiver *receiver, const struct frame *frame, struct
 	return true;
 }
 
+static bool is_result(const json_t *object)
+{
+	const json_t *code = json_object_get(object, "exit_code");
+
+	return json_is_integer(code) && !(json_integer_value(code) & ~0xff) &&
+	       json_get_text(object, "reason");
+}
+
+/* In place of a result, a detached run that has started has only this. */
+static bool is_receipt(const struct receiver *receiver, const json_t *object)
+{
+	return receiver->to->mode == ATTACH_DETACH && json_get_text(object, "id") &&
+	       json_get_text(object, "state") && !json_object_get(object, "reason");
+}
+
 static bool on_exit_frame(struct receiver *receiver, const struct frame *frame, struct error *err)
 {
 	scoped_json *result = frame_json(frame, err);
-	const json_t *code = json_object_get(result, "exit_code");
 
 	if (!result)
 		return fail_context(err, "cannot read the result");
-	if (!json_is_integer(code) || (json_integer_value(code) & ~0xff) ||
-	    !json_get_text(result, "reason"))
+	if (!is_result(result) && !is_receipt(receiver, result))
 		return fail(err, "the daemon's result lacks a reason or an exit code");
 	receiver->result = take(result);
 	return true;
@@ -146,6 +161,15 @@ static void explain_result(const json_t *result)
 	}
 }
 
+static int print_receipt(const struct receiver *receiver)
+{
+	if (receiver->to->as_json)
+		show_json(receiver->result);
+	else
+		show_line(json_get_text(receiver->result, "id"));
+	return EXIT_SUCCESS;
+}
+
 static int conclude(const struct receiver *receiver, struct error *err)
 {
 	struct copy_out *out = receiver->to->files_out;
@@ -164,15 +188,16 @@ int attach_task(const struct attachment *attachment, struct error *err)
 {
 	__attribute__((cleanup(receiver_release))) struct receiver receiver = { .to = attachment };
 	scoped(copy_in) *files_in = attachment->files_in;
+	bool is_ours = attachment->mode == ATTACH_RUN;
 	const struct interrupt *interrupt =
-		interrupt_forward(attachment->site, attachment->reply, err);
+		interrupt_watch(is_ours ? attachment->site : NULL, attachment->reply, err);
 
 	if (!interrupt)
 		return -1;
 	if (attachment->as_json && attachment->files_out)
 		copy_out_list(attachment->files_out);
 
-	scoped(feed) *feed = feed_start(attachment->reply->stream, take(files_in), err);
+	scoped(feed) *feed = feed_start(attachment->reply->stream, take(files_in), is_ours, err);
 
 	if (!feed)
 		return -1;
@@ -182,6 +207,8 @@ int attach_task(const struct attachment *attachment, struct error *err)
 	/* A hang-up from this side explains whatever came of it, a "cancelled" included. */
 	if (feed_failed(feed, err))
 		return -1;
+	if (ended && is_receipt(&receiver, receiver.result))
+		return print_receipt(&receiver);
 	if (ended)
 		return conclude(&receiver, err);
 	if (interrupt_signal(interrupt))

@@ -11,13 +11,20 @@
 #include "cli/copy_out.h"
 #include "cli/rest.h"
 
+enum attach_mode {
+	ATTACH_RUN,    /* the task gets this process's input and signals */
+	ATTACH_DETACH, /* only until the task has started; prints its id */
+	ATTACH_FOLLOW, /* a kept run, which nothing here disturbs */
+};
+
 struct attachment {
+	enum attach_mode mode;
 	const struct site *site;
 	const struct rest_reply *reply; /* upgraded */
-	struct copy_in *files_in;	/* attach_task() takes it over */
+	struct copy_in *files_in;	/* or NULL; attach_task() takes it over */
 	struct copy_out *files_out;	/* or NULL */
 	bool as_json;			/* gather the output, and print the whole result */
 };
 
-/* Follows the task to its end, once in a process. Returns as a command's main() does. */
+/* Follows the stream to its end, once in a process. Returns as a command's main() does. */
 int attach_task(const struct attachment *attachment, struct error *err);

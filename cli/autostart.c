@@ -62,9 +62,33 @@ static bool is_busy(const json_t *status)
 	       json_integer_value(json_object_get(capacity, "queued")) > 0;
 }
 
+/* A private daemon is the user's own, whichever tenant's key the command itself has. */
+static bool send_as_owner(const struct site *site, struct rest_request *request,
+			  struct rest_reply *reply)
+{
+	struct error ignored;
+
+	request->as_owner = true;
+	return rest_send(site, request, reply, &ignored);
+}
+
+static void retire(const struct site *site)
+{
+	scoped_json *body = json_pack("{s:b}", "force", false);
+	struct patience patience = patience_for(HANDOVER_TIMEOUT);
+	int64_t generation = site_generation(site);
+	scoped_reply reply = REST_NO_REPLY;
+
+	if (!send_as_owner(site, REST_REQUEST("POST", "/v1/shutdown", body), &reply))
+		return;
+	/* Until it is gone it would still answer some requests, and cut others off. */
+	while (site_is_served_by(site, generation) && patience_wait(&patience, HANDOVER_NOTE))
+		continue;
+}
+
 /*
- * Asks an outdated daemon to exit. One that is busy stays for now, or this command would wait for
- * the runs of others. Whatever goes wrong here, the request that follows meets it and reports it.
+ * An outdated daemon that is busy stays for now, or this command would wait for the runs of others.
+ * Whatever goes wrong here, the request that follows meets it and reports it.
  */
 static void retire_if_outdated(const struct site *site)
 {
@@ -74,15 +98,15 @@ static void retire_if_outdated(const struct site *site)
 		return;
 
 	scoped_fd int lock = take_start_lock(site, &ignored);
-	scoped_reply reply = REST_NO_REPLY;
+	scoped_reply status = REST_NO_REPLY;
 
 	if (lock < 0 || !stamp_is_outdated(site) ||
-	    !rest_send(site, REST_GET("/v1/status"), &reply, &ignored))
+	    !send_as_owner(site, REST_GET("/v1/status"), &status))
 		return;
-	if (is_busy(reply.body))
+	if (is_busy(status.body))
 		log_line("the daemon is of an older build; it is replaced once it is idle");
 	else
-		rest_shut_down(site, false, &ignored);
+		retire(site);
 }
 
 static bool require_kvm(const struct site *site, struct error *err)
@@ -100,6 +124,17 @@ static bool require_kvm(const struct site *site, struct error *err)
 	return true;
 }
 
+/*
+ * A daemon that hung up may have acted first, and a second key or DELETE is not harmless. A stream
+ * is safe, because no task starts before its first frame.
+ */
+static bool may_repeat(const struct rest_request *request, const struct error *failure)
+{
+	if (request->upgrade || streq(request->method, "GET"))
+		return rest_found_no_daemon(failure);
+	return failure->kind == ERROR_UNAVAILABLE;
+}
+
 bool autostart_send(const struct site *site, enum accel accel, const struct rest_request *request,
 		    struct rest_reply *reply, struct error *err)
 {
@@ -113,7 +148,7 @@ bool autostart_send(const struct site *site, enum accel accel, const struct rest
 		    rest_send(site, request, reply, err))
 			return true;
 		/* One start is enough: it may be this very request that brings a daemon down. */
-		if (!site->is_private || !rest_found_no_daemon(err) || started)
+		if (!site->is_private || !may_repeat(request, err) || started)
 			return false;
 		if (!patience_wait(&patience, HANDOVER_NOTE) ||
 		    !ensure_daemon(site, accel, &started, err))

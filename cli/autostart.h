@@ -5,8 +5,8 @@
 #include "cli/rest.h"
 
 /*
- * As rest_send(), for a request that may safely be repeated. Where the site is private, a daemon
- * that is absent or exiting is started anew with `accel`, and so is an idle one of an older build.
+ * As rest_send(). Where the site is private, a daemon that is absent or exiting is started anew
+ * with `accel`, and so is an idle one of an older build. No change is ever asked for twice.
  * ACCEL_KVM refuses an emulated daemon, whoever started it. Call it before the process has threads.
  */
 bool autostart_send(const struct site *site, enum accel accel, const struct rest_request *request,

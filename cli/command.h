@@ -1,4 +1,4 @@
-/* A command of `mayfly`. Each has a file in commands/ and a place in main.c's table. */
+/* The commands of `mayfly`. Each has a file in commands/ and a place in command.c's table. */
 #pragma once
 
 #include "cli/args.h"
@@ -9,23 +9,40 @@
 /* The status that a shell gives a program which a signal ended. */
 #define EXIT_SIGNAL(number) (128 + (number))
 
+/* Either a group, such as `tenant`, which has `members`, or a command that has a `main`. */
 struct command {
 	const char *name;
 	const char *summary;	  /* one line, for the list of commands */
 	const char *const *forms; /* what may follow the name, up to a NULL */
 	const char *details;	  /* paragraphs for its own help */
+
+	const struct command *const *members; /* up to a NULL */
+
 	const enum option_id *options;
-	bool takes_operands;
+	const char *const *operands; /* the names of those that it needs, up to a NULL; or NULL */
+	bool takes_rest;	     /* any operands at all, and its options end at the first */
 
 	/* Returns the exit status, or -1. ERROR_CANCELLED says that nobody reads the output. */
 	int (*main)(const struct args *args, struct error *err);
 };
 
 #define FORMS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define OPERANDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define MEMBERS(...) ((const struct command *const[]){ __VA_ARGS__, NULL })
 
+/* Performs the command line `words`, which end with a NULL. Returns as a command's main() does. */
+int command_dispatch(char **words, struct error *err);
+
+extern const struct command command_audit;
 extern const struct command command_doctor;
 extern const struct command command_env;
+extern const struct command command_key;
+extern const struct command command_kill;
+extern const struct command command_logs;
 extern const struct command command_ps;
+extern const struct command command_rm;
 extern const struct command command_run;
 extern const struct command command_serve;
 extern const struct command command_shutdown;
+extern const struct command command_tenant;
+extern const struct command command_usage;

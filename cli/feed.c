@@ -15,6 +15,7 @@ struct feed {
 	atomic_int owners; /* the thread and its starter; the last to leave frees */
 	int sock;
 	struct copy_in *files;
+	bool with_input;
 	atomic_bool failed;
 	struct error failure; /* may be read once `failed` is set */
 	char chunk[FRAME_DATA_MAX];
@@ -25,7 +26,8 @@ static void leave(struct feed *feed, int owners)
 	if (atomic_fetch_sub(&feed->owners, owners) > owners)
 		return;
 	close_fd(&feed->sock);
-	copy_in_free(feed->files);
+	if (feed->files)
+		copy_in_free(feed->files);
 	free(feed);
 }
 
@@ -77,9 +79,9 @@ static void *send_all(void *context)
 {
 	struct feed *feed = context;
 	struct error *err = &feed->failure;
-	bool sent = copy_in_send(feed->files, feed->sock, err) &&
+	bool sent = (!feed->files || copy_in_send(feed->files, feed->sock, err)) &&
 		    frame_write(feed->sock, FRAME_START, NULL, 0, WAIT_FOREVER, err) &&
-		    send_input(feed, err);
+		    (!feed->with_input || send_input(feed, err));
 
 	/* If the daemon has stopped listening, the receiving half learns why. */
 	if (!sent && err->kind != ERROR_CLOSED) {
@@ -90,13 +92,14 @@ static void *send_all(void *context)
 	return NULL;
 }
 
-struct feed *feed_start(int sock, struct copy_in *files, struct error *err)
+struct feed *feed_start(int sock, struct copy_in *files, bool with_input, struct error *err)
 {
 	struct feed *feed = NEW(struct feed);
 	pthread_t thread;
 
 	feed->owners = 2;
 	feed->files = files;
+	feed->with_input = with_input;
 	feed->sock = fcntl(sock, F_DUPFD_CLOEXEC, 0);
 
 	int problem = feed->sock < 0 ? errno : pthread_create(&thread, NULL, send_all, feed);

@@ -3,8 +3,8 @@
 
 #include "cli/copy_in.h"
 
-/* Takes `files` over, on failure too. `sock` stays the caller's. */
-struct feed *feed_start(int sock, struct copy_in *files, struct error *err);
+/* Takes `files`, which may be NULL, over; on failure too. `sock` stays the caller's. */
+struct feed *feed_start(int sock, struct copy_in *files, bool with_input, struct error *err);
 
 /* Whether the feed has hung up for a failure on this side, which `err` then describes. */
 bool feed_failed(const struct feed *feed, struct error *err);

@@ -16,7 +16,7 @@ static const int signals[] = { SIGINT, SIGTERM, SIGHUP };
 
 struct interrupt {
 	struct site site;
-	char *route;
+	char *route; /* NULL if the task is not to hear of the signal */
 	int sock;
 	sigset_t watched;
 	atomic_int number;
@@ -85,20 +85,20 @@ static void *watch(void *context)
 
 	sigwait(&interrupt->watched, &number);
 	interrupt->number = number;
-	give_grace(interrupt);
+	if (interrupt->route)
+		give_grace(interrupt);
 	shutdown(interrupt->sock, SHUT_RDWR);
 
-	/* The main thread now tidies up and exits, unless it is stuck on output that nobody reads.
-	 */
+	/* The main thread now tidies up and exits, unless it is stuck on unread output. */
 	poll(NULL, 0, TIDY_MS);
 	_exit(EXIT_SIGNAL(number));
 }
 
-struct interrupt *interrupt_forward(const struct site *site, const struct rest_reply *reply,
-				    struct error *err)
+struct interrupt *interrupt_watch(const struct site *site, const struct rest_reply *reply,
+				  struct error *err)
 {
 	scoped_heap struct interrupt *interrupt = NEW(struct interrupt);
-	scoped_heap char *route = xasprintf("/v1/runs/%s/signal", reply->run_id);
+	scoped_heap char *route = site ? xasprintf("/v1/runs/%s/signal", reply->run_id) : NULL;
 	scoped_fd int sock = fcntl(reply->stream, F_DUPFD_CLOEXEC, 0);
 	pthread_t thread;
 
@@ -106,7 +106,9 @@ struct interrupt *interrupt_forward(const struct site *site, const struct rest_r
 		fail_errno(err, "cannot watch for signals");
 		return NULL;
 	}
-	*interrupt = (struct interrupt){ .site = *site, .route = route, .sock = sock };
+	*interrupt = (struct interrupt){ .route = route, .sock = sock };
+	if (site)
+		interrupt->site = *site;
 	sigemptyset(&interrupt->watched);
 	for (size_t i = 0; i < ARRAY_LEN(signals); i++)
 		if (!is_ignored(signals[i]))

@@ -10,12 +10,12 @@
 void interrupt_exits(void);
 
 /*
- * From now on the first is sent to the task of the upgraded `reply`. If the task has not ended two
- * seconds later, or at another Ctrl-C, the stream is shut down. Call it before starting any other
- * thread. What it returns lasts as long as the process.
+ * From now on the first shuts down the stream of the upgraded `reply`. Given a `site`, it is sent
+ * to the task there before that, which has two seconds to end, or until another Ctrl-C. Call this
+ * before starting any other thread. What it returns lasts as long as the process.
  */
-struct interrupt *interrupt_forward(const struct site *site, const struct rest_reply *reply,
-				    struct error *err);
+struct interrupt *interrupt_watch(const struct site *site, const struct rest_reply *reply,
+				  struct error *err);
 
 /* The signal that came, or 0. */
 int interrupt_signal(const struct interrupt *interrupt);

@@ -10,8 +10,7 @@
 
 #define REPLY_BYTES_MAX MiB(64)
 #define RUN_ID_HEADER "Mayfly-Run-Id:"
-#define STATUS_SWITCHING_PROTOCOLS 101
-#define STATUS_UNAVAILABLE 503
+#define API_KEY "MAYFLY_API_KEY"
 
 struct exchange {
 	int path_fd; /* of the socket's file, whose own path may not fit in an address */
@@ -86,19 +85,29 @@ static void add_header(struct exchange *exchange, const char *line)
 	exchange->headers = curl_slist_append(exchange->headers, line);
 }
 
-static bool add_key(struct exchange *exchange, struct error *err)
+/* Leaves the header out if `value` is NULL or empty. `source` is its name to the user. */
+static bool add_users_header(struct exchange *exchange, const char *start, const char *value,
+			     const char *source, struct error *err)
 {
-	const char *key = getenv("MAYFLY_API_KEY");
-
-	if (!key || !*key)
+	if (!value || !*value)
 		return true;
-	if (strpbrk(key, "\r\n"))
-		return fail_as(err, ERROR_INVALID, "MAYFLY_API_KEY has a line break in it");
+	if (strpbrk(value, "\r\n"))
+		return fail_as(err, ERROR_INVALID, "%s has a line break in it", source);
 
-	scoped_heap char *line = xasprintf("Authorization: Bearer %s", key);
+	scoped_heap char *line = xasprintf("%s %s", start, value);
 
 	add_header(exchange, line);
 	return true;
+}
+
+static bool add_keys(struct exchange *exchange, const struct rest_request *request,
+		     struct error *err)
+{
+	const char *api_key = request->as_owner ? NULL : getenv(API_KEY);
+
+	return add_users_header(exchange, "Authorization: Bearer", api_key, API_KEY, err) &&
+	       add_users_header(exchange, "Idempotency-Key:", request->idempotency_key,
+				"the idempotency key", err);
 }
 
 static void prepare(struct exchange *exchange, const struct rest_request *request)
@@ -175,9 +184,17 @@ static bool explain_refusal(const struct exchange *exchange, struct error *err)
 
 	if (!code || !message)
 		return fail(err, "the daemon answered with the HTTP status %ld", exchange->status);
-	if (exchange->status == STATUS_UNAVAILABLE && streq(code, "unavailable"))
-		return fail_as(err, ERROR_UNAVAILABLE, "%s", message);
-	return fail(err, "%s", message);
+	switch (exchange->status) {
+	case STATUS_UNAUTHORIZED:
+		return fail_as(err, ERROR_DENIED, "%s; check " API_KEY, message);
+	case STATUS_NOT_FOUND:
+		return fail_as(err, ERROR_NOT_FOUND, "%s", message);
+	case STATUS_TOO_MANY_REQUESTS:
+		return fail_as(err, ERROR_BUSY, "%s", message);
+	default:
+		return fail_as(err, streq(code, "unavailable") ? ERROR_UNAVAILABLE : ERROR_INTERNAL,
+			       "%s", message);
+	}
 }
 
 static bool take_stream(struct exchange *exchange, struct rest_reply *reply, struct error *err)
@@ -208,7 +225,7 @@ bool rest_send(const struct site *site, const struct rest_request *request,
 	rest_reply_release(reply);
 	if (exchange.path_fd < 0)
 		return explain_absence(site, err);
-	if (!add_key(&exchange, err))
+	if (!add_keys(&exchange, request, err))
 		return false;
 	exchange.curl = curl_easy_init();
 	if (!exchange.curl)
@@ -217,6 +234,9 @@ bool rest_send(const struct site *site, const struct rest_request *request,
 
 	CURLcode code = curl_easy_perform(exchange.curl);
 
+	reply->status = exchange.status;
+	if (exchange.received.len > REPLY_BYTES_MAX)
+		return fail_as(err, ERROR_TOO_LARGE, "the daemon's reply is too large");
 	if (exchange.status >= 300 && !was_cut_short(code))
 		return explain_refusal(&exchange, err);
 	if (code != CURLE_OK && exchange.status != STATUS_SWITCHING_PROTOCOLS)
@@ -228,20 +248,6 @@ bool rest_send(const struct site *site, const struct rest_request *request,
 bool rest_found_no_daemon(const struct error *err)
 {
 	return err->kind == ERROR_UNAVAILABLE || err->kind == ERROR_CLOSED;
-}
-
-bool rest_shut_down(const struct site *site, bool force, struct error *err)
-{
-	scoped_json *body = json_pack("{s:b}", "force", force);
-	scoped_reply reply = REST_NO_REPLY;
-	struct rest_request request = {
-		.method = "POST",
-		.path = "/v1/shutdown",
-		.body = body,
-		.timeout_ms = REST_TIMEOUT,
-	};
-
-	return rest_send(site, &request, &reply, err);
 }
 
 void rest_reply_release(struct rest_reply *reply)

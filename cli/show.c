@@ -1,5 +1,6 @@
 #include "cli/show.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -16,6 +17,14 @@ void show_json(const json_t *value)
 
 	json_add_to_buf(&text, value);
 	puts(buf_text(&text));
+}
+
+void show_line(const char *text)
+{
+	scoped_json *value = json_text(text);
+	scoped_heap char *line = show_as_text(value);
+
+	puts(line);
 }
 
 void show_quoted(const char *text, size_t len)
@@ -49,14 +58,14 @@ char *show_as_text(const json_t *value)
 
 char *show_as_count(const json_t *value)
 {
-	return xasprintf("%lld", json_integer_value(value));
+	return json_is_number(value) ? xasprintf("%.0f", json_number_value(value)) : xstrdup("-");
 }
 
 char *show_as_mib(const json_t *value)
 {
 	long long mib = json_integer_value(value);
 
-	return mib % 1024 ? xasprintf("%lldM", mib) : xasprintf("%lldG", mib / 1024);
+	return mib % 1024 || mib == 0 ? xasprintf("%lldM", mib) : xasprintf("%lldG", mib / 1024);
 }
 
 char *show_as_ms(const json_t *value)
@@ -70,34 +79,48 @@ char *show_as_ms(const json_t *value)
 	return xasprintf("%lldh%02lldm", minutes / 60, minutes % 60);
 }
 
+static const json_t *look_up(const json_t *object, const char *key)
+{
+	for (const char *dot; (dot = strchr(key, '.')); key = dot + 1)
+		object = json_object_getn(object, key, (size_t)(dot - key));
+	return json_object_get(object, key);
+}
+
 /* Line 0 has the titles. */
 static char *make_cell(const struct show_column *column, const json_t *rows, size_t line)
 {
 	if (line == 0)
 		return xstrdup(column->title);
-	return column->format(json_object_get(json_array_get(rows, line - 1), column->key));
+	return column->format(look_up(json_array_get(rows, line - 1), column->key));
 }
 
-void show_table(const struct show_column *columns, size_t count, const json_t *rows)
+void show_page(struct show_pages *table, const json_t *rows)
 {
-	scoped_heap size_t *widths = xcalloc(count, sizeof(*widths));
-	size_t lines = json_array_size(rows) + 1;
+	const struct show_column *columns = table->columns;
+	size_t first = table->has_begun, last = json_array_size(rows);
 
-	for (size_t line = 0; line < lines; line++) {
-		for (size_t i = 0; i + 1 < count; i++) {
+	for (size_t line = first; line <= last; line++) {
+		for (size_t i = 0; columns[i + 1].title; i++) {
 			scoped_heap char *cell = make_cell(&columns[i], rows, line);
 
-			widths[i] = MAX(widths[i], strlen(cell) + COLUMN_GAP);
+			assert(i + 1 < SHOW_COLUMNS_MAX);
+			table->widths[i] = MAX(table->widths[i], strlen(cell) + COLUMN_GAP);
 		}
 	}
-	for (size_t line = 0; line < lines; line++) {
-		for (size_t i = 0; i < count; i++) {
+	for (size_t line = first; line <= last; line++) {
+		for (size_t i = 0; columns[i].title; i++) {
 			scoped_heap char *cell = make_cell(&columns[i], rows, line);
 
-			printf("%-*s", (int)widths[i], cell);
+			printf("%-*s", (int)table->widths[i], cell);
 		}
 		putchar('\n');
 	}
+	table->has_begun = true;
+}
+
+void show_table(const struct show_column *columns, const json_t *rows)
+{
+	show_page(&(struct show_pages){ .columns = columns }, rows);
 }
 
 void show_omission(struct show_omissions *omissions, const char *path, const char *why)

@@ -6,12 +6,18 @@
 /* Prints `value` as one line of standard output. */
 void show_json(const json_t *value);
 
+/* The same for a name or an id. */
+void show_line(const char *text);
+
 /* Writes another program's lines to standard error, set off from Mayfly's own. */
 void show_quoted(const char *text, size_t len);
 
+#define SHOW_COLUMNS_MAX 16
+
+/* A list of these ends with one that has no title. */
 struct show_column {
 	const char *title;
-	const char *key;
+	const char *key; /* "a.b" is the key b of the object under a */
 
 	/* Makes a cell, which the caller frees, of the value under `key`. That may be NULL. */
 	char *(*format)(const json_t *value);
@@ -23,7 +29,16 @@ char *show_as_mib(const json_t *value);
 char *show_as_ms(const json_t *value);
 
 /* Prints the titles, and a row for each object in the array `rows`. */
-void show_table(const struct show_column *columns, size_t count, const json_t *rows);
+void show_table(const struct show_column *columns, const json_t *rows);
+
+/* A table that comes in parts. A column widens when a later part needs it to. */
+struct show_pages {
+	const struct show_column *columns; /* the rest starts zeroed */
+	size_t widths[SHOW_COLUMNS_MAX];
+	bool has_begun;
+};
+
+void show_page(struct show_pages *table, const json_t *rows);
 
 /* Files that were not copied. The first few are named and the rest counted. Zeroed is none. */
 struct show_omissions {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sodium/utils.h>
 #include <string.h>
 
 #include "common/bounds.h"
@@ -177,4 +178,41 @@ bool wish_add_program(json_t *request, const struct args *args, struct error *er
 		return fail_as(err, ERROR_INVALID,
 			       "-l goes with a FILE or -c, not with -- PROGRAM");
 	return add_words(request, "argv", words, err);
+}
+
+/* How many bytes of input fit into `request`. */
+static size_t room_for_input(const json_t *request)
+{
+	size_t used = json_dumpb(request, NULL, 0, JSON_COMPACT) + strlen(",\"stdin_base64\":\"\"");
+
+	return (REQUEST_BYTES_MAX - MIN(used, REQUEST_BYTES_MAX)) / 4 * 3;
+}
+
+/* Always as base64: as text, a byte may take six, and the limit would depend on the content. */
+bool wish_add_input(json_t *request, struct error *err)
+{
+	size_t room = room_for_input(request);
+	scoped_buf input = { 0 };
+
+	/* nohup leaves a descriptor that cannot be read. */
+	if (isatty(STDIN_FILENO) || (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY)
+		return true;
+	if (!io_read_rest(STDIN_FILENO, room, &input, err)) {
+		if (err->kind != ERROR_TOO_LARGE)
+			return fail_context(err, "standard input");
+		return fail_as(err, ERROR_TOO_LARGE,
+			       "the input passes the %zu bytes that this detached run can take; "
+			       "send it as a file, with -f",
+			       room);
+	}
+	if (input.len == 0)
+		return true;
+
+	size_t size = sodium_base64_encoded_len(input.len, sodium_base64_VARIANT_ORIGINAL);
+	scoped_heap char *text = xcalloc(size, 1);
+
+	sodium_bin2base64(text, size, (const unsigned char *)input.data, input.len,
+			  sodium_base64_VARIANT_ORIGINAL);
+	json_object_set_new(request, "stdin_base64", json_stringn_nocheck(text, size - 1));
+	return true;
 }

@@ -13,3 +13,6 @@ bool wish_add_vm(json_t *request, const struct args *args, struct error *err);
 
 /* Adds what to run: FILE [ARG...], -c CODE [ARG...] or -- PROGRAM [ARG...]. */
 bool wish_add_program(json_t *request, const struct args *args, struct error *err);
+
+/* Adds all of standard input, unless that is a terminal. Call it last: it takes the room left. */
+bool wish_add_input(json_t *request, struct error *err);

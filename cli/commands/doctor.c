@@ -178,29 +178,38 @@ static void report_jail(struct exam *exam, const json_t *jail)
 			report(exam, WARNING, "lacks \"%s\": %s", feature, reason);
 }
 
+static char *describe_load(json_t *capacity)
+{
+	int vms, vms_used;
+
+	if (json_unpack(capacity, "{s:i, s:i}", "vms", &vms, "vms_used", &vms_used) < 0)
+		return xstrdup("which shows a tenant neither its load nor its jail");
+	return xasprintf("with %d of %d VMs in use", vms_used, vms);
+}
+
 static void check_daemon(struct exam *exam)
 {
 	const struct site *site = &exam->site;
 	scoped_reply status = REST_NO_REPLY;
 	const char *version, *accel;
-	int vms, vms_used;
 	struct error err;
 
 	if (!rest_send(site, REST_GET("/v1/status"), &status, &err)) {
 		if (site->is_private && err.kind == ERROR_UNAVAILABLE)
 			report(exam, FINE, "none is running; `mayfly run` starts one");
 		else
-			report(exam, PROBLEM, "%s", err.message);
+			report(exam, err.kind == ERROR_BUSY ? WARNING : PROBLEM, "%s", err.message);
 		return;
 	}
-	if (json_unpack(status.body, "{s:s, s:s, s:{s:i, s:i}}", "version", &version, "accel",
-			&accel, "capacity", "vms", &vms, "vms_used", &vms_used) < 0) {
+	if (json_unpack(status.body, "{s:s, s:s}", "version", &version, "accel", &accel) < 0) {
 		report(exam, PROBLEM, "what answers on %s is not Mayfly; check MAYFLY_SOCKET",
 		       site->socket);
 		return;
 	}
-	report(exam, FINE, "version %s (%s) on %s, with %d of %d VMs in use", version, accel,
-	       site->socket, vms_used, vms);
+
+	scoped_heap char *load = describe_load(json_object_get(status.body, "capacity"));
+
+	report(exam, FINE, "version %s (%s) on %s, %s", version, accel, site->socket, load);
 	if (!streq(version, MAYFLY_VERSION) || (site->is_private && stamp_is_outdated(site)))
 		report(exam, WARNING,
 		       "it is of another build than this command; `mayfly shutdown` stops it");

@@ -3,10 +3,16 @@
 #include "cli/show.h"
 
 static const struct show_column columns[] = {
-	{ "ID", "id", show_as_text },	     { "KIND", "kind", show_as_text },
-	{ "STATE", "state", show_as_text },  { "TEMPLATE", "template", show_as_text },
-	{ "CPUS", "cpus", show_as_count },   { "MEMORY", "memory_mib", show_as_mib },
-	{ "DISK", "disk_mib", show_as_mib }, { "AGE", "age_ms", show_as_ms },
+	{ "ID", "id", show_as_text },
+	{ "KIND", "kind", show_as_text },
+	{ "STATE", "state", show_as_text },
+	{ "TENANT", "tenant", show_as_text },
+	{ "TEMPLATE", "template", show_as_text },
+	{ "CPUS", "cpus", show_as_count },
+	{ "MEMORY", "memory_mib", show_as_mib },
+	{ "DISK", "disk_mib", show_as_mib },
+	{ "AGE", "age_ms", show_as_ms },
+	{ 0 },
 };
 
 static int ps(const struct args *args, struct error *err)
@@ -25,7 +31,7 @@ static int ps(const struct args *args, struct error *err)
 	if (args_value(args, OPTION_JSON))
 		show_json(reply.body);
 	else
-		show_table(columns, ARRAY_LEN(columns), json_object_get(reply.body, "sandboxes"));
+		show_table(columns, json_object_get(reply.body, "sandboxes"));
 	return EXIT_SUCCESS;
 }
 

@@ -1,20 +1,41 @@
+#include <string.h>
+
 #include "cli/attach.h"
 #include "cli/autostart.h"
 #include "cli/command.h"
 #include "cli/interrupt.h"
 #include "cli/wish.h"
 
+static bool check_detaching(const struct args *args, struct error *err)
+{
+	const char *key = args_value(args, OPTION_IDEMPOTENCY_KEY);
+	bool detach = args_value(args, OPTION_DETACH);
+
+	if (detach && args_value(args, OPTION_OUT))
+		return fail_as(err, ERROR_INVALID,
+			       "-o does not go with --detach; `mayfly logs ID -o DIR` brings the "
+			       "files back");
+	if (key && !detach)
+		return fail_as(err, ERROR_INVALID, "--idempotency-key goes only with --detach");
+	/* A blank header would not be sent, and a repeat would quietly run again. */
+	if (key && !key[strspn(key, " \t\n\v\f\r")])
+		return fail_as(err, ERROR_INVALID, "--idempotency-key is empty");
+	return true;
+}
+
 /* Whatever can be found wrong on this side is found before a daemon or a VM starts. */
 static int run(const struct args *args, struct error *err)
 {
 	const char *out_path = args_value(args, OPTION_OUT);
+	bool detach = args_value(args, OPTION_DETACH);
 	scoped_json *body = json_object();
 	struct site site;
 	enum accel accel;
 
 	interrupt_exits();
-	if (!wish_add_vm(body, args, err) || !wish_add_program(body, args, err) ||
-	    !accel_wanted(args, &accel, err) || !site_find(&site, err))
+	if (!check_detaching(args, err) || !wish_add_vm(body, args, err) ||
+	    !wish_add_program(body, args, err) || !accel_wanted(args, &accel, err) ||
+	    !site_find(&site, err))
 		return -1;
 
 	scoped(copy_in) *files_in = copy_in_plan(args, err);
@@ -22,14 +43,19 @@ static int run(const struct args *args, struct error *err)
 
 	if (!files_in || (out_path && !files_out))
 		return -1;
-	if (files_out)
+	if (files_out || detach)
 		json_object_set_new(body, "return_files", json_true());
+	if (detach) {
+		json_object_set_new(body, "detach", json_true());
+		if (!wish_add_input(body, err))
+			return -1;
+	}
 
-	/* No task starts before the first frame, so the request can be repeated. */
 	struct rest_request request = {
 		.method = "POST",
 		.path = "/v1/runs",
 		.body = body,
+		.idempotency_key = args_value(args, OPTION_IDEMPOTENCY_KEY),
 		.upgrade = true,
 	};
 	scoped_reply reply = REST_NO_REPLY;
@@ -38,6 +64,7 @@ static int run(const struct args *args, struct error *err)
 		return -1;
 
 	struct attachment attachment = {
+		.mode = detach ? ATTACH_DETACH : ATTACH_RUN,
 		.site = &site,
 		.reply = &reply,
 		.files_in = take(files_in),
@@ -63,12 +90,15 @@ const struct command command_run = {
 		"the program's. Otherwise: 124 timed out, 137 out of memory, 126 could not be\n"
 		"started, 127 not found, 125 Mayfly's own failure.\n"
 		"\n"
+		"With --detach, piped input is read to its end first, and the run goes on without\n"
+		"this command. `mayfly logs` has its output, its files and its status.\n"
+		"\n"
 		"Examples:\n"
 		"  mayfly run -f sales.csv -o results report.py\n"
 		"  mayfly run -l node -c 'console.log(6 * 7)'\n"
 		"  cat words.txt | mayfly run --timeout 10s -- sort -u\n",
 	.options = OPTIONS(OPTION_LANGUAGE, OPTION_CODE, OPTION_FILE, OPTION_OUT, WISH_VM_OPTIONS,
-			   OPTION_JSON, OPTION_ACCEL),
-	.takes_operands = true,
+			   OPTION_DETACH, OPTION_IDEMPOTENCY_KEY, OPTION_JSON, OPTION_ACCEL),
+	.takes_rest = true,
 	.main = run,
 };

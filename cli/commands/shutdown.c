@@ -8,6 +8,8 @@ static int shut_down(const struct args *args, struct error *err)
 	const char *note = force ? "waiting for the daemon to exit"
 				 : "waiting for the daemon to exit; --force cancels its runs";
 	struct patience patience = patience_for(NO_DEADLINE);
+	scoped_json *body = json_pack("{s:b}", "force", force);
+	scoped_reply reply = REST_NO_REPLY;
 	struct site site;
 	int64_t generation;
 
@@ -17,7 +19,7 @@ static int shut_down(const struct args *args, struct error *err)
 	/* A daemon that holds the home but takes no request is still starting, or exiting. */
 	for (;;) {
 		generation = site_generation(&site);
-		if (rest_shut_down(&site, force, err))
+		if (rest_send(&site, REST_REQUEST("POST", "/v1/shutdown", body), &reply, err))
 			break;
 		if (!rest_found_no_daemon(err))
 			return -1;

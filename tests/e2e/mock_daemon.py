@@ -34,6 +34,10 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
+def error(code, message):
+    return {"error": {"code": code, "message": message}}
+
+
 def get_bytes(fields, key):
     if f"{key}_base64" in fields:
         return base64.b64decode(fields[f"{key}_base64"])
@@ -117,7 +121,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return
         if route == "POST /v1/runs" and daemon.told_to_exit.is_set():
             self.answer(503, LEAVING)
-        elif route == "POST /v1/runs":
+        elif "Upgrade" in self.headers:
             self.upgrade()
         elif route == f"POST /v1/runs/{RUN_ID}/signal":
             self.answer(200, {})
@@ -126,9 +130,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
             daemon.told_to_exit.set()
             self.answer(202, {})
         else:
-            self.answer(200, daemon.pages[route])
+            page = daemon.pages.get(route, (404, error("not_found", f"there is no {self.path}")))
+            page = page() if callable(page) else page
+            self.answer(*page if type(page) is tuple else (200, page))
 
-    do_GET = do_POST = serve
+    do_GET = do_POST = do_PATCH = do_DELETE = serve
 
     def upgrade(self):
         assert self.headers["Upgrade"] == "mayfly-stream"
@@ -155,9 +161,11 @@ class MockDaemon(socketserver.ThreadingUnixStreamServer):
         self.signals = queue.Queue()
         self.told_to_exit = threading.Event()
         self.capacity = {"vms": 64, "vms_used": 0, "queued": 0}
+        # By route: a body, or a status and a body, or a function that returns either.
         self.pages = {
             "GET /v1/status": {"version": "0.1.0", "accel": accel, "capacity": self.capacity},
             "GET /v1/sandboxes": {"sandboxes": []},
+            "GET /v1/tenants": {"tenants": []},
         }
         self.path.unlink(missing_ok=True)
         folder = os.open(self.path.parent, os.O_PATH)  # The path may not fit in an address.
@@ -201,10 +209,14 @@ def play_daemon(home, path, accel):
     with lock_home(home):
         daemon = MockDaemon(path, accel)
 
-        def intercept(_handler):
+        def intercept(handler):
+            if "Authorization" in handler.headers and handler.path == "/v1/shutdown":
+                handler.answer(403, error("forbidden", "only an operator may"))
+                return True
             daemon.capacity["vms_used"] = int(Path(home, "busy").exists())
             if Path(home, "crash").exists():
                 os._exit(1)
+            return False
 
         daemon.intercept = intercept
         daemon.told_to_exit.wait(2 * PATIENCE)
@@ -226,7 +238,7 @@ def play(program, *words):
     elif program == "mayflyd":
         play_daemon(words[1], following["--socket"], "kvm")
     else:
-        play_daemon(words[1], following["--forward"].rpartition("=")[0], "emulated")
+        play_daemon(words[1], words[words.index("--forward") + 1].rpartition("=")[0], "emulated")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,10 @@ from mock_daemon import LEAVING, PATIENCE, lock_home, wait_until
 from mock_installation import cli_fixture, mock_fixture  # noqa: F401
 
 RUN = ["run", "--", "cat"]
+LISTENING = [
+    *("--listen", "[::1]:8443", "--tls-cert", "a=b.pem", "--tls-key", "key.pem"),
+    *("--master-key", "master", "--keep-results", "2h"),
+]
 MISSING, DENIED, UNUSABLE = ({"MOCK_PROBE": str(status)} for status in (10, 11, 12))
 
 
@@ -134,6 +138,14 @@ def test_a_busy_daemon_is_replaced_only_once_idle(cli):
     assert (cli(*RUN).returncode, len(cli.daemons)) == (0, 2)
 
 
+def test_a_tenants_key_does_not_stand_in_the_way_of_a_replacement(cli):
+    cli.env["MAYFLY_API_KEY"] = "k3y"
+    cli("tenant", "ls")
+    rebuild(cli.program)
+    assert (cli("tenant", "ls").returncode, len(cli.daemons)) == (0, 2)
+    del cli.env["MAYFLY_API_KEY"]
+
+
 def test_a_daemon_started_by_hand_is_never_replaced(cli):
     cli(*RUN)
     cli("shutdown")
@@ -193,6 +205,26 @@ def test_serve_becomes_the_emulated_host_with_the_tuning_checked(cli):
     ]
 
 
+def test_on_kvm_the_daemon_gets_its_port_and_keys_unchanged(cli):
+    serve(cli, *LISTENING)
+    assert cli.daemons[0]["argv"][5:] == LISTENING
+
+
+def test_the_relay_brings_the_port_and_keys_into_an_emulated_host(cli):
+    serve(cli, "--accel=emulated", *LISTENING)
+    check, host = cli.calls
+    assert check["argv"] == ["mayflyd", "--check", *LISTENING]
+    assert host["argv"][5:] == [
+        *("--forward", "tcp:[::1]:8443=/run/remote.sock"),
+        *("--file", "a=b.pem=/run/tls-cert.pem", "--file", "key.pem=/run/tls-key.pem"),
+        *("--file", "master=/run/master.key", "--", f"{cli.bin}/mayflyd"),
+        *("--home", "/state", "--socket", "/run/api.sock", "--emulated"),
+        *("--listen", "unix:/run/remote.sock", "--tls-cert", "/run/tls-cert.pem"),
+        *("--tls-key", "/run/tls-key.pem", "--master-key", "/run/master.key"),
+        *("--keep-results", "2h"),
+    ]
+
+
 def test_bad_tuning_boots_no_emulated_host(cli):
     done = cli("serve", "--accel", "emulated", "--pool", "many")
     assert (done.returncode, cli.daemons) == (125, [])
@@ -210,11 +242,11 @@ def test_ps_and_shutdown_start_nothing(cli):
 
 def test_ps_is_a_table_that_cannot_steer_the_terminal(cli, mock):
     sandbox = {"id": "n4x0", "kind": "run", "state": "running", "template": "a\x1b\nb"}
-    sandbox |= {"cpus": 2, "memory_mib": 512, "disk_mib": 2048, "age_ms": 61840}
+    sandbox |= {"tenant": "acme", "cpus": 2, "memory_mib": 512, "disk_mib": 2048, "age_ms": 61840}
     mock.pages["GET /v1/sandboxes"] = {"sandboxes": [sandbox]}
     assert cli("ps").stdout.decode().splitlines() == [
-        "ID     KIND   STATE     TEMPLATE   CPUS   MEMORY   DISK   AGE",
-        "n4x0   run    running   a\\x1b b    2      512M     2G     1m01s",
+        "ID     KIND   STATE     TENANT   TEMPLATE   CPUS   MEMORY   DISK   AGE",
+        "n4x0   run    running   acme     a\\x1b b    2      512M     2G     1m01s",
     ]
     assert json.loads(cli("ps", "--json").stdout) == {"sandboxes": [sandbox]}
 

@@ -1,6 +1,7 @@
 """`mayfly doctor` says what is amiss, and fails only if runs cannot work."""
 
 import pytest
+from mock_daemon import error
 from mock_installation import cli_fixture, mock_fixture  # noqa: F401
 
 
@@ -61,3 +62,19 @@ def test_a_daemon_elsewhere_is_all_that_matters(cli):
     status, findings = examine(cli, **env)
     assert status == 0
     assert "0 of 64 VMs" in findings["ok", "daemon"]
+
+
+def test_the_short_status_that_a_tenant_gets_will_do(cli, mock):
+    del mock.pages["GET /v1/status"]["capacity"]
+    status, findings = examine(cli)
+    assert status == 0
+    assert "version 0.1.0 (kvm)" in findings["ok", "daemon"]
+
+
+@pytest.mark.parametrize(
+    ("refusal", "grade", "text"),
+    [(401, "problem", "no; check MAYFLY_API_KEY"), (403, "problem", "no"), (429, "warning", "no")],
+)
+def test_a_refusal_is_a_problem_unless_it_will_pass(cli, mock, refusal, grade, text):
+    mock.pages["GET /v1/status"] = refusal, error("refused", "no")
+    assert examine(cli)[1][grade, "daemon"] == text

@@ -6,17 +6,23 @@ import os
 import pytest
 from mock_installation import cli_fixture, mock_fixture  # noqa: F401
 
-COMMANDS = ["run", "ps", "env", "serve", "shutdown", "doctor", "help"]
+COMMANDS = [
+    *("run", "ps", "logs", "kill", "rm", "usage", "audit"),
+    *("tenant", "tenant create", "tenant ls", "tenant show", "tenant set", "tenant rm"),
+    *("key", "key create", "key ls", "key rm"),
+    *("env", "serve", "shutdown", "doctor", "help"),
+]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_help_that_fits_a_terminal(cli, command):
-    done = cli(command, "--help")
+    *group, name = command.split()
+    done = cli(*group, name, "--help")
     assert (done.returncode, done.stderr) == (0, b"")
     assert done.stdout.startswith(f"Usage: mayfly {command} ".encode())
     assert max(map(len, done.stdout.splitlines())) <= 80
-    assert cli("help", command).stdout == done.stdout
-    assert f"\n  {command} ".encode() in cli("--help").stdout
+    assert cli("help", *group, name).stdout == done.stdout
+    assert f"\n  {name} ".encode() in cli(*group, "--help").stdout
 
 
 def test_version(cli):
@@ -59,6 +65,22 @@ def test_output_that_cannot_be_written_is_a_failure(cli):
         (["run", "-o", "/dev/null", "--", "true"], "--out /dev/null"),
         (["run", "-o", "/proc", "--", "true"], "--out /proc"),
         (["run", "-o", "", "--", "true"], "--out"),
+        (["run", "--detach", "-o", "out", "--", "true"], "`mayfly logs ID -o DIR`"),
+        (["run", "--idempotency-key", "k", "--", "true"], "only with --detach"),
+        (["run", "-d", "--idempotency-key", " ", "--", "true"], "--idempotency-key is empty"),
+        (["logs"], "ID is missing; see `mayfly logs --help`"),
+        (["logs", "id", "-o", "/dev/null"], "--out /dev/null"),
+        (["kill", ""], "ID is missing"),
+        (["rm", "one", "two"], 'unexpected argument "two"'),
+        (["tenant"], "Usage: mayfly tenant COMMAND"),
+        (["tenant", "make"], '"make" is not a command; `mayfly tenant --help` lists them'),
+        (["tenant", "create"], "NAME is missing; see `mayfly tenant create --help`"),
+        (["tenant", "create", "a", "--quota", "vms"], "--quota vms: give NAME=VALUE"),
+        (["tenant", "create", "a", "--quota", "=1"], "--quota =1: give NAME=VALUE"),
+        (["tenant", "create", "a", "--quota", b"\xff=1"], "give NAME=VALUE"),
+        (["tenant", "set", "a", "--quota", "vms=-1"], "a whole number or none"),
+        (["tenant", "set", "a"], "at least one --quota"),
+        (["audit", "--after", "noon"], '--after: "noon" is not a whole number'),
     ],
 )
 def test_a_mistake_is_named_before_anything_starts(cli, words, complaint):

@@ -1,0 +1,145 @@
+/* The commands form a tree. The first words of a command line lead from its root to one of them. */
+#include "cli/command.h"
+
+#include <stdio.h>
+
+#include "common/buf.h"
+
+static int help(const struct args *args, struct error *err);
+
+static const struct command command_help = {
+	.name = "help",
+	.summary = "Explain a command",
+	.forms = FORMS("[COMMAND...]"),
+	.details = "Without COMMAND, lists them all.\n",
+	.options = NO_OPTIONS,
+	.takes_rest = true,
+	.main = help,
+};
+
+static const struct command root = {
+	.name = "mayfly",
+	.summary = "Run untrusted code, each task in a throwaway microVM",
+	.forms = FORMS("COMMAND [OPTIONS]", "--version"),
+	.details = "Environment:\n"
+		   "  MAYFLY_HOME     where your daemon keeps its state (~/.local/share/mayfly)\n"
+		   "  MAYFLY_SOCKET   the daemon's socket ($MAYFLY_HOME/api.sock)\n"
+		   "  MAYFLY_API_KEY  a key to send with each request; it picks the tenant\n"
+		   "  MAYFLY_ACCEL    the default for --accel\n"
+		   "\n"
+		   "Try: mayfly run -l python -c 'print(6 * 7)'\n",
+	.members =
+		MEMBERS(&command_run, &command_ps, &command_logs, &command_kill, &command_rm,
+			&command_tenant, &command_key, &command_usage, &command_audit, &command_env,
+			&command_serve, &command_shutdown, &command_doctor, &command_help),
+};
+
+static bool asks_for_help(const char *word)
+{
+	return streq(word, "--help") || streq(word, "-h");
+}
+
+/* Takes names off `*words` for as long as they lead further, and spells them out in `title`. */
+static const struct command *find(char ***words, struct buf *title, struct error *err)
+{
+	const struct command *command = &root;
+
+	buf_add_text(title, root.name);
+	for (; command->members && **words && !asks_for_help(**words); ++*words) {
+		const struct command *const *member = command->members;
+
+		while (*member && !streq((*member)->name, **words))
+			member++;
+		if (!*member) {
+			fail_as(err, ERROR_INVALID,
+				"\"%s\" is not a command; `%s --help` lists them", **words,
+				buf_text(title));
+			return NULL;
+		}
+		command = *member;
+		buf_add_text(title, " ");
+		buf_add_text(title, command->name);
+	}
+	return command;
+}
+
+static void print_usage(FILE *out, const struct command *command, const char *title)
+{
+	for (const char *const *form = command->forms; *form; form++)
+		fprintf(out, "%-6s %s %s\n", form == command->forms ? "Usage:" : "", title, *form);
+	fprintf(out, "\n%s.\n\n", command->summary);
+}
+
+static void print_group(FILE *out, const struct command *group, const char *title)
+{
+	print_usage(out, group, title);
+	fputs("Commands:\n", out);
+	for (const struct command *const *member = group->members; *member; member++)
+		fprintf(out, "  %-16s%s\n", (*member)->name, (*member)->summary);
+	fprintf(out, "\n%s", group->details);
+}
+
+static int print_help(const struct command *command, const char *title)
+{
+	if (command->members) {
+		print_group(stdout, command, title);
+	} else {
+		print_usage(stdout, command, title);
+		printf("%s\nOptions:\n", command->details);
+		args_print_help(command->options);
+	}
+	return EXIT_SUCCESS;
+}
+
+static int help(const struct args *args, struct error *err)
+{
+	char **words = args->operands;
+	scoped_buf title = { 0 };
+	const struct command *command = find(&words, &title, err);
+
+	return command ? print_help(command, buf_text(&title)) : -1;
+}
+
+/* An empty operand is a missing one: most often a shell variable that was never set. */
+static bool check_operands(const struct command *command, char **operands, struct error *err)
+{
+	for (const char *const *name = command->operands; name && *name; name++, operands++)
+		if (!*operands || !**operands)
+			return fail(err, "%s is missing", *name);
+	return command->takes_rest || !*operands ||
+	       fail(err, "unexpected argument \"%s\"", *operands);
+}
+
+static int perform(const struct command *command, const char *title, char **words,
+		   struct error *err)
+{
+	enum args_order order = command->takes_rest ? ARGS_OPTIONS_FIRST : ARGS_ANY_ORDER;
+	scoped(args) *args = args_parse(words, command->options, order, err);
+
+	if (args && args_value(args, OPTION_HELP))
+		return print_help(command, title);
+	if (args && check_operands(command, args->operands, err))
+		return command->main(args, err);
+	fail_as(err, ERROR_INVALID, "%s; see `%s --help`", err->message, title);
+	return -1;
+}
+
+int command_dispatch(char **words, struct error *err)
+{
+	if (*words && streq(*words, "--version")) {
+		puts("mayfly " MAYFLY_VERSION);
+		return EXIT_SUCCESS;
+	}
+
+	scoped_buf title = { 0 };
+	const struct command *command = find(&words, &title, err);
+
+	if (!command)
+		return -1;
+	if (!command->members)
+		return perform(command, buf_text(&title), words, err);
+	if (*words)
+		return print_help(command, buf_text(&title));
+	print_group(stderr, command, buf_text(&title));
+	return EXIT_MAYFLY;
+}
