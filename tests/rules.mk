@@ -31,6 +31,8 @@ $(BUILD)/unit/%.run: $(BUILD)/unit/% FORCE
 $(BIN)/mayfly-stopwatch: $(call objects,tests/bench/stopwatch.c $(API_SOURCES)) $(COMMON)
 	$(call link,$(EVERY_LIBRARY))
 
+include tests/jail/rules.mk
+
 .PHONY: test test-build unit unit-here e2e bench
 
 test: test-build
@@ -39,7 +41,7 @@ test: test-build
 
 test-build:
 	@setup/packages.sh test
-	@$(call build_all,emulated-host)
+	@$(call build_all,emulated-host jail-programs)
 
 unit:
 	@$(MAKE) --silent -j$(JOBS) $(ASAN) unit-here

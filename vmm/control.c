@@ -12,8 +12,8 @@
 struct control {
 	struct loop *loop;
 	struct ending *ending;
-	struct vm *vm;	     /* NULL if the host has no KVM for us */
-	struct error no_kvm; /* why; the first caller is told */
+	struct vm *vm;	    /* NULL if the host has no KVM for us, or the jail failed */
+	struct error no_vm; /* why; the first caller is told */
 	struct watch listener;
 	struct watch owner; /* -1 until there is a VM */
 	bool abandoned;
@@ -30,12 +30,12 @@ struct call {
 
 static bool do_boot(struct control *control, struct call *call, struct error *err)
 {
-	return vm_boot(control->vm, &call->request.size, call->fds.fd, err);
+	return vm_boot(control->vm, &call->request, call->fds.fd, err);
 }
 
 static bool do_restore(struct control *control, struct call *call, struct error *err)
 {
-	return vm_restore(control->vm, &call->request.size, call->fds.fd, err);
+	return vm_restore(control->vm, &call->request, call->fds.fd, err);
 }
 
 static bool do_run(struct control *control, struct call *call, struct error *err)
@@ -81,7 +81,7 @@ static bool perform(struct control *control, struct call *call, struct error *er
 	const struct vmm_request *request = &call->request;
 
 	if (!control->vm)
-		return fail(err, "%s", control->no_kvm.message);
+		return fail(err, "%s", control->no_vm.message);
 	if (request->version != VMM_PROTOCOL_VERSION)
 		return fail(err, "the daemon speaks version %u, and its VMM %d; restart the daemon",
 			    request->version, VMM_PROTOCOL_VERSION);
@@ -148,7 +148,7 @@ static void listener_ready(struct watch *listener, uint32_t events)
 	}
 }
 
-bool control_serve(int listener, struct error *err)
+bool control_serve(int listener, const struct jail_plan *jail, struct error *err)
 {
 	struct control control = {
 		.loop = loop_new(err),
@@ -161,7 +161,7 @@ bool control_serve(int listener, struct error *err)
 	control.ending = control.loop ? ending_new(control.loop, err) : NULL;
 	if (!control.ending || !loop_add(control.loop, &control.listener, EPOLLIN, err))
 		return false;
-	control.vm = vm_new(control.loop, control.ending, &control.no_kvm);
+	control.vm = vm_new(control.loop, control.ending, jail, &control.no_vm);
 
 	while (!control.abandoned && !ending_has_come(control.ending)) {
 		loop_turn(control.loop, control.deadline);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/error.h"
+#include "vmm/jail/plan.h"
 
 /* Serves `listener` until the VM has ended or its owner has left. The process must then exit. */
-bool control_serve(int listener, struct error *err);
+bool control_serve(int listener, const struct jail_plan *jail, struct error *err);

@@ -4,21 +4,30 @@
 #include <unistd.h>
 
 #include "common/log.h"
-#include "common/vmm_protocol.h"
 #include "vmm/control.h"
+#include "vmm/jail/jail.h"
 #include "vmm/probe.h"
+
+static bool try_jail(const struct jail_plan *plan, struct error *err)
+{
+	return jail_prepare(err) && jail_enter(plan, err) &&
+	       jail_filter(plan, JAIL_DEVICE_THREAD, err);
+}
 
 static int run(int argc, char **argv)
 {
+	bool is_trial = argc == 4 && streq(argv[1], "--try-jail");
+	struct jail_plan plan;
 	struct error err;
 
 	if (argc == 2 && streq(argv[1], "--probe"))
 		return probe_kvm();
-	if (argc != 2 || !streq(argv[1], "--serve")) {
+	if (!is_trial && (argc != 4 || !streq(argv[1], "--serve"))) {
 		log_line("this program is started by mayflyd; `--probe` tests whether KVM works");
 		return 125;
 	}
-	if (control_serve(VMM_LISTENER_FD, &err))
+	if (jail_plan_parse(&plan, argv + 2, &err) &&
+	    (is_trial ? try_jail(&plan, &err) : control_serve(VMM_LISTENER_FD, &plan, &err)))
 		return 0;
 	log_line("%s", err.message);
 	return 1;

@@ -4,18 +4,21 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#define KICK_SIGNAL SIGUSR1
+#include "vmm/jail/jail.h"
+
 #define STACK_BYTES KiB(256)
 
 struct vcpu {
 	struct vcpus *all;
-	pthread_t thread;
+	pid_t thread_id;
 	int fd;
 	struct kvm_run *run;
 };
 
 struct vcpus {
 	struct ending *ending;
+	struct jail_plan jail;
+	pid_t process_id;
 	vcpu_access_fn *access;
 	void *context;
 
@@ -87,7 +90,11 @@ static void run_until_interrupted(struct vcpu *vcpu)
 static void *vcpu_thread(void *arg)
 {
 	struct vcpu *vcpu = arg;
+	struct error err;
 
+	vcpu->thread_id = gettid();
+	if (!jail_filter(&vcpu->all->jail, JAIL_VCPU_THREAD, &err))
+		ending_declare(vcpu->all->ending, VMM_END_HOST, "%s", err.message);
 	for (;;) {
 		park_while_paused(vcpu->all);
 		run_until_interrupted(vcpu);
@@ -103,23 +110,38 @@ static void on_kick(int signal)
 static bool start_thread(struct vcpu *vcpu, struct error *err)
 {
 	pthread_attr_t attributes;
+	pthread_t thread;
 
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	errno = pthread_create(&vcpu->thread, &attributes, vcpu_thread, vcpu);
+	errno = pthread_create(&thread, &attributes, vcpu_thread, vcpu);
 	pthread_attr_destroy(&attributes);
 	return errno == 0 || fail_errno(err, "cannot start a vCPU's thread");
 }
 
-struct vcpus *vcpus_start(const struct kvm *kvm, struct ending *ending, vcpu_access_fn *access,
-			  void *context, struct error *err)
+/* The caller holds the lock. */
+static void await_parked(struct vcpus *all)
+{
+	while (all->parked < all->count)
+		pthread_cond_wait(&all->changed, &all->lock);
+}
+
+struct vcpus *vcpus_start(const struct kvm *kvm, struct ending *ending,
+			  const struct jail_plan *jail, vcpu_access_fn *access, void *context,
+			  struct error *err)
 {
 	struct vcpus *all = xcalloc(1, sizeof(*all) + kvm->vcpu_count * sizeof(struct vcpu));
 
-	*all = (struct vcpus){ .ending = ending, .access = access, .context = context };
+	*all = (struct vcpus){
+		.ending = ending,
+		.jail = *jail,
+		.process_id = getpid(),
+		.access = access,
+		.context = context,
+	};
 	pthread_mutex_init(&all->lock, NULL);
 	pthread_cond_init(&all->changed, NULL);
-	sigaction(KICK_SIGNAL, &(struct sigaction){ .sa_handler = on_kick }, NULL);
+	sigaction(JAIL_KICK_SIGNAL, &(struct sigaction){ .sa_handler = on_kick }, NULL);
 
 	for (; all->count < kvm->vcpu_count; all->count++) {
 		struct vcpu *vcpu = &all->vcpu[all->count];
@@ -129,6 +151,10 @@ struct vcpus *vcpus_start(const struct kvm *kvm, struct ending *ending, vcpu_acc
 		if (!vcpu->run || !start_thread(vcpu, err))
 			return NULL;
 	}
+
+	scoped_lock(&all->lock);
+
+	await_parked(all);
 	return all;
 }
 
@@ -147,13 +173,13 @@ void vcpus_resume(struct vcpus *vcpus)
 	pthread_cond_broadcast(&vcpus->changed);
 }
 
+/* By tgkill(), since pthread_kill() would need two more system calls. */
 void vcpus_pause(struct vcpus *vcpus)
 {
 	scoped_lock(&vcpus->lock);
 
 	set_running(vcpus, false);
 	for (unsigned i = 0; i < vcpus->count; i++)
-		pthread_kill(vcpus->vcpu[i].thread, KICK_SIGNAL);
-	while (vcpus->parked < vcpus->count)
-		pthread_cond_wait(&vcpus->changed, &vcpus->lock);
+		tgkill(vcpus->process_id, vcpus->vcpu[i].thread_id, JAIL_KICK_SIGNAL);
+	await_parked(vcpus);
 }

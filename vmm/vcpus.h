@@ -2,14 +2,19 @@
 #pragma once
 
 #include "vmm/ending.h"
+#include "vmm/jail/plan.h"
 #include "vmm/kvm.h"
 
 /* Serves a port or memory access by the guest, on the vCPU's thread. */
 typedef void vcpu_access_fn(void *context, struct kvm_run *run);
 
-/* Starts the threads, paused. Any other exit from the guest is declared to `ending`. */
-struct vcpus *vcpus_start(const struct kvm *kvm, struct ending *ending, vcpu_access_fn *access,
-			  void *context, struct error *err);
+/*
+ * Starts the threads, and returns once each is paused under its seccomp filter. A failure of that,
+ * and any other exit from the guest, is declared to `ending`.
+ */
+struct vcpus *vcpus_start(const struct kvm *kvm, struct ending *ending,
+			  const struct jail_plan *jail, vcpu_access_fn *access, void *context,
+			  struct error *err);
 
 void vcpus_resume(struct vcpus *vcpus);
 

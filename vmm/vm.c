@@ -4,6 +4,7 @@
 #include <linux/virtio_mmio.h>
 
 #include "vmm/arch.h"
+#include "vmm/jail/jail.h"
 #include "vmm/mem_layer.h"
 #include "vmm/vcpus.h"
 #include "vmm/virtio/blk.h"
@@ -18,10 +19,12 @@ _Static_assert(DEVICE_COUNT <= ARCH_DEVICE_SLOTS, "each device has a slot");
 
 struct vm {
 	struct virtio_host host;
+	struct jail_plan jail;
 	int system_fd;
 	int pagemap_fd;
 
 	struct vm_size size;
+	struct disk_rates disk_rates;
 	bool is_clone;
 	struct guest_mem mem;
 	struct kvm kvm;
@@ -31,23 +34,24 @@ struct vm {
 	struct vcpus *vcpus;
 };
 
-struct vm *vm_new(struct loop *loop, struct ending *ending, struct error *err)
+static bool open_file(int *fd, const char *path, int flags, struct error *err)
 {
-	scoped_fd int pagemap_fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-	int system_fd = pagemap_fd < 0 ? -1 : open(KVM_DEVICE, O_RDWR | O_CLOEXEC);
+	*fd = open(path, flags | O_CLOEXEC);
+	return *fd >= 0 || fail_errno(err, "cannot open %s", path);
+}
 
-	if (system_fd < 0) {
-		fail_errno(err, "cannot open %s",
-			   pagemap_fd < 0 ? "/proc/self/pagemap" : KVM_DEVICE);
-		return NULL;
-	}
-
-	struct vm *vm = NEW(struct vm);
+struct vm *vm_new(struct loop *loop, struct ending *ending, const struct jail_plan *jail,
+		  struct error *err)
+{
+	scoped_heap struct vm *vm = NEW(struct vm);
 
 	vm->host = (struct virtio_host){ &vm->mem, loop, ending };
-	vm->system_fd = system_fd;
-	vm->pagemap_fd = take_fd(&pagemap_fd);
-	return vm;
+	vm->jail = *jail;
+	if (!jail_prepare(err) ||
+	    !open_file(&vm->pagemap_fd, "/proc/self/pagemap", O_RDONLY, err) ||
+	    !open_file(&vm->system_fd, KVM_DEVICE, O_RDWR, err) || !jail_enter(jail, err))
+		return NULL;
+	return take(vm);
 }
 
 static void serve_access(void *context, struct kvm_run *run)
@@ -78,6 +82,12 @@ static bool plug(struct vm *vm, unsigned index, struct virtio_device *device, st
 	       kvm_route_irq(&vm->kvm, slot.irq, device->irq_fd, err);
 }
 
+static bool plug_disk(struct vm *vm, unsigned index, struct disk *disk, struct error *err)
+{
+	return plug(vm, index, blk_new(&vm->host, disk, err), err) &&
+	       blk_limit(vm->device[index], &vm->disk_rates, err);
+}
+
 static bool add_devices(struct vm *vm, int fds[VMM_DISK_FDS], struct error *err)
 {
 	struct disk *image = disk_new_read_only(vm->host.loop, take_fd(&fds[VMM_FD_IMAGE]), err);
@@ -86,18 +96,21 @@ static bool add_devices(struct vm *vm, int fds[VMM_DISK_FDS], struct error *err)
 		return false;
 	vm->scratch = disk_new(vm->host.loop, take_fd(&fds[VMM_FD_SCRATCH_BASE]),
 			       take_fd(&fds[VMM_FD_SCRATCH_TOP]), MiB(vm->size.disk_mib), err);
-	return vm->scratch && plug(vm, DEVICE_IMAGE, blk_new(&vm->host, image, err), err) &&
-	       plug(vm, DEVICE_SCRATCH, blk_new(&vm->host, vm->scratch, err), err) &&
+	return vm->scratch && plug_disk(vm, DEVICE_IMAGE, image, err) &&
+	       plug_disk(vm, DEVICE_SCRATCH, vm->scratch, err) &&
 	       plug(vm, DEVICE_VSOCK, vsock_new(&vm->host, err), err);
 }
 
-static bool add_memory(struct vm *vm, const struct vm_size *size, struct error *err)
+static bool add_memory(struct vm *vm, const struct vmm_request *request, struct error *err)
 {
+	const struct vm_size *size = &request->size;
+
 	if (size->vcpus < 1 || size->vcpus > VCPUS_MAX || size->memory_mib < MEMORY_MIB_MIN ||
 	    size->memory_mib > MEMORY_MIB_MAX || size->disk_mib < DISK_MIB_MIN ||
 	    size->disk_mib > DISK_MIB_MAX)
 		return fail(err, "the VM's size is out of range");
 	vm->size = *size;
+	vm->disk_rates = request->disk_rates;
 	return arch_mem_init(&vm->mem, MiB(size->memory_mib), err);
 }
 
@@ -110,17 +123,19 @@ static bool assemble(struct vm *vm, int fds[VMM_DISK_FDS], struct error *err)
 	       kvm_add_vcpus(&vm->kvm, vm->size.vcpus, err);
 }
 
+/* The last step of building a VM, since a thread would inherit the filter of its maker. */
 static bool start_vcpus(struct vm *vm, struct error *err)
 {
-	vm->vcpus = vcpus_start(&vm->kvm, vm->host.ending, serve_access, vm, err);
-	return vm->vcpus != NULL;
+	vm->vcpus = vcpus_start(&vm->kvm, vm->host.ending, &vm->jail, serve_access, vm, err);
+	return vm->vcpus && jail_filter(&vm->jail, JAIL_DEVICE_THREAD, err);
 }
 
-bool vm_boot(struct vm *vm, const struct vm_size *size, int fds[VMM_BOOT_FDS], struct error *err)
+bool vm_boot(struct vm *vm, const struct vmm_request *request, int fds[VMM_BOOT_FDS],
+	     struct error *err)
 {
 	struct boot_plan plan = { fds[VMM_FD_KERNEL], fds[VMM_FD_INITRAMFS], DEVICE_COUNT };
 
-	return add_memory(vm, size, err) && assemble(vm, fds, err) &&
+	return add_memory(vm, request, err) && assemble(vm, fds, err) &&
 	       arch_boot(&vm->kvm, &vm->mem, &plan, err) && start_vcpus(vm, err);
 }
 
@@ -142,13 +157,13 @@ static bool transfer(struct vm *vm, struct state *state, struct error *err)
 }
 
 /* Memory is mapped before KVM knows of it, or KVM would be told of each mapping. */
-bool vm_restore(struct vm *vm, const struct vm_size *size, int fds[VMM_RESTORE_FDS],
+bool vm_restore(struct vm *vm, const struct vmm_request *request, int fds[VMM_RESTORE_FDS],
 		struct error *err)
 {
 	scoped_state state = { 0 };
 
 	vm->is_clone = true;
-	return state_begin_load(&state, fds[VMM_FD_STATE], err) && add_memory(vm, size, err) &&
+	return state_begin_load(&state, fds[VMM_FD_STATE], err) && add_memory(vm, request, err) &&
 	       mem_layer_map(&vm->mem, fds[VMM_FD_MEMORY], err) && assemble(vm, fds, err) &&
 	       transfer(vm, &state, err) && state_end_load(&state, err) &&
 	       working_set_map(&vm->mem, &vm->kvm, fds[VMM_FD_WORKING_SET], err) &&

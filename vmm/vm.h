@@ -8,13 +8,16 @@
 #pragma once
 
 #include "vmm/ending.h"
+#include "vmm/jail/plan.h"
 
-/* Opens what the VM needs of the host's file system. */
-struct vm *vm_new(struct loop *loop, struct ending *ending, struct error *err);
+/* Opens what the VM needs of the host's file system, then enters the jail. */
+struct vm *vm_new(struct loop *loop, struct ending *ending, const struct jail_plan *jail,
+		  struct error *err);
 
-/* Each leaves the VM paused. */
-bool vm_boot(struct vm *vm, const struct vm_size *size, int fds[VMM_BOOT_FDS], struct error *err);
-bool vm_restore(struct vm *vm, const struct vm_size *size, int fds[VMM_RESTORE_FDS],
+/* Each leaves the VM paused, and every thread under its seccomp filter. */
+bool vm_boot(struct vm *vm, const struct vmm_request *request, int fds[VMM_BOOT_FDS],
+	     struct error *err);
+bool vm_restore(struct vm *vm, const struct vmm_request *request, int fds[VMM_RESTORE_FDS],
 		struct error *err);
 bool vm_snapshot(struct vm *vm, const int fds[VMM_SNAPSHOT_FDS], struct error *err);
 

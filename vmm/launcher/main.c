@@ -1,104 +1,154 @@
 /*
- * mayfly-launcher: starts VMMs for the daemon (vmm_protocol.h).
+ * mayfly-launcher: starts VMMs for the daemon, each in its jail (launcher_protocol.h), and cleans
+ * up after them. It never sees anything that a guest or a client has written but a VMM's last
+ * words.
  *
  * It is small and has one thread, so cloning it is quick and safe, and a VMM never starts from a
  * copy of the daemon's memory.
  */
 #include <fcntl.h>
-#include <sched.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/syscall.h>
+#include <string.h>
+#include <sys/epoll.h>
 
-#include "common/launcher_protocol.h"
 #include "common/log.h"
 #include "common/paths.h"
-#include "common/scope.h"
 #include "common/unix.h"
+#include "vmm/launcher/survey.h"
+
+#define DAEMON_FD STDIN_FILENO
+
+struct launcher {
+	struct prison prison;
+	int epoll_fd; /* the daemon, and each cell's pidfd */
+	LIST_HEAD(, cell) cells;
+};
 
 /* Run by descriptor, so that an upgrade on disk does not change the VMM under a running daemon. */
-static int open_vmm(struct error *err)
+static bool open_program(struct prison *prison, struct error *err)
 {
 	scoped_heap char *path = path_of_program("mayfly-vmm");
 	scoped_fd int fd = open(path, O_PATH | O_CLOEXEC);
 
-	if (fd < 0) {
-		fail_errno(err, "cannot open %s", path);
-		return -1;
-	}
-	return fcntl(fd, F_DUPFD_CLOEXEC, VMM_LISTENER_FD + 1);
+	prison->program_fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, VMM_LISTENER_FD + 1);
+	return prison->program_fd >= 0 || fail_errno(err, "cannot open %s", path);
 }
 
-static _Noreturn void become_vmm(int vmm_fd, int listener)
+static bool watch(const struct launcher *launcher, int fd, struct cell *cell, struct error *err)
 {
-	char *argv[] = { "mayfly-vmm", "--serve", NULL };
+	struct epoll_event event = { .events = EPOLLIN, .data.ptr = cell };
 
-	if (dup2(listener, VMM_LISTENER_FD) >= 0 && fcntl(VMM_LISTENER_FD, F_SETFD, 0) == 0 &&
-	    dup2(STDERR_FILENO, STDIN_FILENO) >= 0)
-		fexecve(vmm_fd, argv, environ);
-	log_line("cannot start mayfly-vmm: %m");
-	_exit(127);
+	return epoll_ctl(launcher->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0 ||
+	       fail_errno(err, "cannot watch a descriptor");
 }
 
-/* Returns a pidfd. */
-static int launch(int vmm_fd, int listener, int32_t *child, struct error *err)
+static bool greet(struct launcher *launcher, struct error *err)
 {
-	int pidfd = -1;
-	long pid =
-		syscall(SYS_clone, CLONE_PARENT | CLONE_PIDFD | SIGCHLD, NULL, &pidfd, NULL, NULL);
+	struct launcher_hello hello;
+	struct jail_survey survey;
 
-	if (pid == 0)
-		become_vmm(vmm_fd, listener);
-	if (pid < 0)
-		fail_errno(err, "cannot start a VMM");
-	*child = (int32_t)MAX(pid, 0);
-	return pidfd;
+	if (!io_read(DAEMON_FD, &hello, sizeof(hello), WAIT_FOREVER, err))
+		return false;
+	if (hello.version != VMM_PROTOCOL_VERSION)
+		return fail(err, "the daemon is of another version; restart it");
+	launcher->prison.uids.range = hello.uids;
+	if (!open_program(&launcher->prison, err) || !survey_host(&launcher->prison, &survey, err))
+		return false;
+	cgroup_sweep(&launcher->prison.tree);
+	return unix_send(DAEMON_FD, &survey, sizeof(survey), NULL, err);
 }
 
-static bool serve_one(int vmm_fd, struct error *err)
+static void bury(struct launcher *launcher, struct cell *cell)
+{
+	scoped_buf words = { 0 };
+	struct error ignored;
+
+	io_wait(cell->pidfd, POLLIN, WAIT_FOREVER, &ignored);
+	cell_last_words(cell, &words);
+	for (char *rest = words.data; rest && *rest;)
+		log_line("VMM %d said: %s", cell->pid, strsep(&rest, "\n"));
+
+	/* The daemon's copy of the pidfd would keep it in the set. */
+	epoll_ctl(launcher->epoll_fd, EPOLL_CTL_DEL, cell->pidfd, NULL);
+	LIST_REMOVE(cell, entry);
+	cell_free(cell);
+}
+
+static bool reply_with(const struct cell *cell, struct error *err)
+{
+	struct launch_reply reply = { .pid = cell->pid, .has_cgroup = cell->cgroup.fd >= 0 };
+	const int held[] = { cell->pidfd, cell->cgroup.fd, cell->lease_fd };
+	struct unix_fds fds = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(held); i++)
+		if (held[i] >= 0)
+			fds.fd[fds.count++] = held[i];
+	return unix_send(DAEMON_FD, &reply, sizeof(reply), &fds, err);
+}
+
+static bool serve_request(struct launcher *launcher, struct error *err)
 {
 	scoped_fds received = { 0 };
-	scoped_fds pidfd = { 0 };
 	struct launch_request request;
-	struct launch_reply reply = { 0 };
+	struct launch_reply refusal = { 0 };
 
-	if (!unix_receive(STDIN_FILENO, &request, sizeof(request), &received, WAIT_FOREVER, err))
+	if (!unix_receive(DAEMON_FD, &request, sizeof(request), &received, WAIT_FOREVER, err))
 		return false;
 	if (received.count != 1)
 		return fail(err, "a request is malformed");
 
-	pidfd.fd[0] = launch(vmm_fd, received.fd[0], &reply.pid, err);
-	pidfd.count = pidfd.fd[0] >= 0;
-	if (reply.pid == 0)
-		snprintf(reply.message, sizeof(reply.message), "%.*s", VMM_MESSAGE_BYTES - 1,
-			 err->message);
-	return unix_send(STDIN_FILENO, &reply, sizeof(reply), &pidfd, err);
+	struct cell *cell = cell_start(&launcher->prison, &request.size, received.fd[0], err);
+
+	if (cell) {
+		LIST_INSERT_HEAD(&launcher->cells, cell, entry);
+		return watch(launcher, cell->pidfd, cell, err) && reply_with(cell, err);
+	}
+	snprintf(refusal.message, sizeof(refusal.message), "%.*s", VMM_MESSAGE_BYTES - 1,
+		 err->message);
+	return unix_send(DAEMON_FD, &refusal, sizeof(refusal), NULL, err);
 }
 
-static bool greet(struct error *err)
+/* Returns only with an error; ERROR_CLOSED is the usual end. */
+static void serve(struct launcher *launcher, struct error *err)
 {
-	struct launcher_hello hello;
-	struct jail_survey survey = { 0 };
+	struct epoll_event event;
 
-	for (size_t i = 0; i < JAIL_FEATURE_COUNT; i++)
-		snprintf(survey.missing[i], VMM_MESSAGE_BYTES, "this launcher does not offer it");
-	return io_read(STDIN_FILENO, &hello, sizeof(hello), WAIT_FOREVER, err) &&
-	       unix_send(STDIN_FILENO, &survey, sizeof(survey), NULL, err);
+	for (;;) {
+		if (epoll_wait(launcher->epoll_fd, &event, 1, -1) < 1)
+			continue;
+		if (event.data.ptr)
+			bury(launcher, event.data.ptr);
+		else if (!serve_request(launcher, err))
+			return;
+	}
 }
 
 int main(void)
 {
+	struct launcher launcher = { .prison.tree.fd = -1,
+				     .epoll_fd = epoll_create1(EPOLL_CLOEXEC) };
+	struct cell *cell;
 	struct error err;
-	scoped_fd int vmm_fd = open_vmm(&err);
 
 	/* A Ctrl-C at the daemon's terminal is for the daemon, which lets runs finish. */
 	setsid();
 	signal(SIGPIPE, SIG_IGN);
-	if (vmm_fd >= 0 && greet(&err))
-		while (serve_one(vmm_fd, &err))
-			continue;
-	if (err.kind == ERROR_CLOSED)
-		return 0;
-	log_line("%s", err.message);
-	return 1;
+	if (watch(&launcher, DAEMON_FD, NULL, &err) && greet(&launcher, &err))
+		serve(&launcher, &err);
+
+	if (err.kind != ERROR_CLOSED) {
+		/* The VMMs are the daemon's still, and it starts another launcher. */
+		log_line("%s", err.message);
+		_exit(1);
+	}
+
+	/* Most leave when their owner does, but not one that is frozen or has been taken over. */
+	LIST_FOREACH(cell, &launcher.cells, entry)
+		cell_kill(cell);
+	while (!LIST_EMPTY(&launcher.cells))
+		bury(&launcher, LIST_FIRST(&launcher.cells));
+	cgroup_sweep(&launcher.prison.tree);
+	return 0;
 }

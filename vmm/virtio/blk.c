@@ -2,6 +2,9 @@
 
 #include <linux/virtio_blk.h>
 #include <linux/virtio_ids.h>
+#include <sys/timerfd.h>
+
+#include "vmm/bucket.h"
 
 #define SECTOR 512
 #define SECTORS_PER_BLOCK (DISK_BLOCK / SECTOR)
@@ -23,6 +26,10 @@ struct blk {
 	struct disk *disk;
 	bool busy; /* in work() or settle(), whose callers tell the driver */
 	struct request request[DISK_OPS_MAX];
+
+	struct bucket bytes, requests;
+	bool throttled; /* until `timer` rings */
+	struct watch timer;
 };
 
 static struct blk *blk_of(struct virtio_device *device)
@@ -113,13 +120,35 @@ static struct request *idle_request(struct blk *blk)
 	return NULL;
 }
 
-/* False when there is nothing to do until a kick or a completion. */
+static void charge(struct blk *blk, uint64_t blocks)
+{
+	int64_t now = now_ms();
+	int64_t bytes_paid = bucket_take(&blk->bytes, (uint32_t)(blocks * DISK_BLOCK), now);
+	int64_t request_paid = bucket_take(&blk->requests, 1, now);
+	int64_t paid = MAX(bytes_paid, request_paid);
+	struct itimerspec then = { .it_value = { paid / 1000, paid % 1000 * 1000000 } };
+
+	blk->throttled = paid > now;
+	if (blk->throttled)
+		timerfd_settime(blk->timer.fd, TFD_TIMER_ABSTIME, &then, NULL);
+}
+
+static void timer_rang(struct watch *timer, uint32_t events)
+{
+	struct blk *blk = container_of(timer, struct blk, timer);
+
+	(void)events;
+	blk->throttled = false;
+	virtio_serve(&blk->device);
+}
+
+/* False when there is nothing to do until a kick, a completion or the timer. */
 static bool take_request(struct blk *blk)
 {
 	struct request *request = idle_request(blk);
 	struct virtio_blk_outhdr header;
 
-	if (!request || !virtq_pop(blk->device.queue, &request->chain))
+	if (!request || blk->throttled || !virtq_pop(blk->device.queue, &request->chain))
 		return false;
 	if (!span_read(&request->chain.readable, &header, sizeof(header)) ||
 	    request->chain.writable.len == 0) {
@@ -130,11 +159,13 @@ static bool take_request(struct blk *blk)
 	uint8_t status = decode(request, &header);
 
 	if (status != VIRTIO_BLK_S_OK) {
+		charge(blk, 0);
 		complete(request, status, 0);
 	} else if (must_wait(blk, &request->op)) {
 		virtq_unpop(blk->device.queue);
 		return false;
 	} else {
+		charge(blk, request->op.count);
 		start(request);
 	}
 	return true;
@@ -166,6 +197,7 @@ static void blk_free(struct virtio_device *device)
 {
 	struct blk *blk = blk_of(device);
 
+	loop_close(device->host.loop, &blk->timer);
 	disk_free(blk->disk);
 	for (size_t i = 0; i < DISK_OPS_MAX; i++)
 		free(blk->request[i].buffer);
@@ -187,6 +219,7 @@ struct virtio_device *blk_new(const struct virtio_host *host, struct disk *disk,
 	bool writable = disk_is_writable(disk);
 
 	blk->disk = disk;
+	blk->timer = (struct watch){ -1, timer_rang };
 	if (!virtio_init(&blk->device, &blk_kind, host, err)) {
 		virtio_free(&blk->device);
 		return NULL;
@@ -207,4 +240,17 @@ struct virtio_device *blk_new(const struct virtio_host *host, struct disk *disk,
 	blk->device.config = &blk->config;
 	blk->device.config_len = sizeof(blk->config);
 	return &blk->device;
+}
+
+bool blk_limit(struct virtio_device *device, const struct disk_rates *rates, struct error *err)
+{
+	struct blk *blk = blk_of(device);
+	uint64_t bytes = MiB(MIN(rates->mib, UINT32_MAX));
+
+	blk->bytes = bucket_full(bytes, bytes);
+	blk->requests = bucket_full(rates->requests, rates->requests);
+	blk->timer.fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	if (blk->timer.fd < 0)
+		return fail_errno(err, "cannot make a timer");
+	return loop_add(device->host.loop, &blk->timer, EPOLLIN | EPOLLET, err);
 }

@@ -9,3 +9,9 @@
  * snapshot can differ in that. Requests past its true end fail.
  */
 struct virtio_device *blk_new(const struct virtio_host *host, struct disk *disk, struct error *err);
+
+/*
+ * Makes requests wait their turn once the disk has used a second's worth of either rate. Call it at
+ * most once. Without it there is no limit.
+ */
+bool blk_limit(struct virtio_device *device, const struct disk_rates *rates, struct error *err);

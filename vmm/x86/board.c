@@ -47,7 +47,8 @@ struct board *board_new(const struct kvm *kvm, struct ending *ending, struct err
 	*board = (struct board){
 		.kvm = kvm,
 		.ending = ending,
-		.serial = { PTHREAD_MUTEX_INITIALIZER, ending, .irq_fd = take_fd(&irq_fd) },
+		.serial = { PTHREAD_MUTEX_INITIALIZER, ending, .irq_fd = take_fd(&irq_fd),
+			    .rate = bucket_full(CONSOLE_BYTE_RATE, CONSOLE_BURST_BYTES) },
 	};
 	return board;
 }

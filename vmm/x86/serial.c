@@ -1,6 +1,10 @@
 #include "vmm/x86/serial.h"
 
 #include <linux/serial_reg.h>
+#include <time.h>
+
+/* Shorter debts are left to add up, so that a flood wakes the host seldom. */
+#define NAP_MS_MIN 20
 
 /* With the DLAB bit set, the first two ports are the baud rate's. */
 static uint8_t *divisor_at(struct serial *serial, unsigned offset)
@@ -41,15 +45,18 @@ uint8_t serial_read(struct serial *serial, unsigned offset)
 	}
 }
 
-void serial_write(struct serial *serial, unsigned offset, uint8_t value)
+/* Returns how many milliseconds the guest is ahead of its rate. */
+static int64_t write_register(struct serial *serial, unsigned offset, uint8_t value)
 {
 	scoped_lock(&serial->lock);
 	uint8_t *divisor = divisor_at(serial, offset);
+	int64_t now = now_ms(), paid = now;
 
 	if (divisor) {
 		*divisor = value;
 	} else if (offset == UART_TX) {
 		ending_note_console(serial->ending, (char)value);
+		paid = bucket_take(&serial->rate, 1, now);
 		announce_empty(serial);
 	} else if (offset == UART_IER) {
 		serial->registers.value[UART_IER] = value & 0x0f;
@@ -57,4 +64,14 @@ void serial_write(struct serial *serial, unsigned offset, uint8_t value)
 	} else {
 		serial->registers.value[offset] = value;
 	}
+	return paid - now;
+}
+
+void serial_write(struct serial *serial, unsigned offset, uint8_t value)
+{
+	int64_t ahead_ms = write_register(serial, offset, value);
+	struct timespec nap = { ahead_ms / 1000, ahead_ms % 1000 * 1000000 };
+
+	if (ahead_ms >= NAP_MS_MIN)
+		clock_nanosleep(CLOCK_MONOTONIC, 0, &nap, NULL);
 }

@@ -1,0 +1,41 @@
+/* One VMM, with all that the launcher holds for it until it is dead. */
+#pragma once
+
+#include <sys/queue.h>
+#include <sys/types.h>
+
+#include "common/buf.h"
+#include "common/scope.h"
+#include "vmm/launcher/cgroup.h"
+#include "vmm/launcher/uids.h"
+
+/* What cells are made from. */
+struct prison {
+	int program_fd;
+	uint64_t features;
+	struct uids uids;
+	struct cgroup_tree tree;
+};
+
+struct cell {
+	LIST_ENTRY(cell) entry;
+	struct prison *prison;
+	pid_t pid;
+	int pidfd;
+	int lease_fd; /* or -1 */
+	int output_fd;
+	struct cgroup cgroup;
+};
+
+/* Starts a VMM on `listener`, which stays the caller's; with -1, a trial of the jail. */
+struct cell *cell_start(struct prison *prison, const struct vm_size *size, int listener,
+			struct error *err);
+
+void cell_kill(const struct cell *cell);
+
+/* Adds what a dead VMM wrote to its standard streams, which is no more than a pipe holds. */
+void cell_last_words(const struct cell *cell, struct buf *words);
+
+/* Its VMM must be dead. */
+void cell_free(struct cell *cell);
+DEFINE_SCOPED(cell, cell_free);

@@ -1,0 +1,147 @@
+#include "vmm/launcher/cgroup_tree.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "common/io.h"
+#include "common/scope.h"
+
+#define MOUNT_POINT "/sys/fs/cgroup"
+#define DAEMON_LEAF "mayfly-daemon"
+#define VMS_BRANCH "mayfly-vms"
+#define LIST_BYTES_MAX MiB(32)
+
+static const char *const controller_names[CONTROLLER_COUNT] = {
+	[CONTROLLER_CPU] = "cpu",
+	[CONTROLLER_MEMORY] = "memory",
+	[CONTROLLER_PIDS] = "pids",
+};
+
+/* The folder of this process's cgroup, which the caller frees. */
+static char *find_own(struct error *err)
+{
+	scoped_buf list = { 0 };
+	struct statfs mounted;
+
+	if (statfs(MOUNT_POINT, &mounted) < 0 || mounted.f_type != CGROUP2_SUPER_MAGIC) {
+		fail(err, "cgroup v2 is not mounted at " MOUNT_POINT);
+		return NULL;
+	}
+	buf_add_text(&list, "\n");
+	if (!io_read_file(AT_FDCWD, "/proc/self/cgroup", LIST_BYTES_MAX, &list, err))
+		return NULL;
+
+	const char *line = strstr(buf_text(&list), "\n0::/");
+	const char *path = line ? line + strlen("\n0::/") : "";
+
+	return xasprintf(MOUNT_POINT "/%.*s", (int)strcspn(path, "\n"), path);
+}
+
+static bool make_child(int dir_fd, const char *name, struct error *err)
+{
+	return mkdirat(dir_fd, name, 0700) == 0 || errno == EEXIST ||
+	       fail_errno(err, "cannot make %s", name);
+}
+
+/* The daemon and we are; so is a container's init, in the container's own cgroup. */
+static bool is_ours(long pid, bool is_top)
+{
+	return pid == getpid() || pid == getppid() || (is_top && pid == 1);
+}
+
+/* Only a cgroup without processes can hand controllers down, the host's root excepted. */
+static bool vacate(int dir_fd, bool is_top, struct error *err)
+{
+	bool is_hosts_root = faccessat(dir_fd, "cgroup.type", F_OK, 0) < 0;
+	bool has_us = false, has_others = false;
+	scoped_buf pids = { 0 };
+
+	if (!io_read_file(dir_fd, "cgroup.procs", LIST_BYTES_MAX, &pids, err))
+		return false;
+	for (char *rest = pids.data; rest && *rest; rest++) {
+		long pid = strtol(rest, &rest, 10);
+
+		has_us |= pid == getpid();
+		has_others |= !is_ours(pid, is_top);
+	}
+	if (!has_us)
+		return fail(err, "the daemon is not in it");
+	if (is_hosts_root)
+		return true;
+	if (has_others)
+		return fail(err, "other processes share it");
+	if (!make_child(dir_fd, DAEMON_LEAF, err))
+		return false;
+	for (char *rest = pids.data; *rest;)
+		if (!io_write_setting(dir_fd, DAEMON_LEAF "/cgroup.procs", strsep(&rest, "\n"),
+				      err))
+			return false;
+	return true;
+}
+
+static bool hand_down(int start_fd, const char *controller)
+{
+	scoped_heap char *text = xasprintf("+%s", controller);
+	struct error ignored;
+
+	return io_write_setting(start_fd, "cgroup.subtree_control", text, &ignored) &&
+	       io_write_setting(start_fd, VMS_BRANCH "/cgroup.subtree_control", text, &ignored);
+}
+
+static bool claim(struct cgroup_tree *tree, const char *start, bool is_vacant, struct error *err)
+{
+	scoped_fd int start_fd = open(start, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (start_fd < 0 || faccessat(start_fd, "cgroup.subtree_control", W_OK, 0) < 0)
+		return fail_errno(err, "cannot change it");
+	if (!is_vacant && !vacate(start_fd, streq(start, MOUNT_POINT "/"), err))
+		return false;
+	if (!make_child(start_fd, VMS_BRANCH, err))
+		return false;
+	for (size_t i = 0; i < CONTROLLER_COUNT; i++)
+		if (hand_down(start_fd, controller_names[i]))
+			tree->controllers |= BIT(i);
+	if (!tree->controllers)
+		return fail(err, "it has no controllers to hand down");
+	tree->fd = openat(start_fd, VMS_BRANCH, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return tree->fd >= 0 || fail_errno(err, "cannot open " VMS_BRANCH);
+}
+
+bool cgroup_tree_open(struct cgroup_tree *tree, struct error *err)
+{
+	scoped_heap char *start = find_own(err);
+
+	*tree = (struct cgroup_tree){ .fd = -1 };
+	if (!start)
+		return false;
+
+	/* An earlier launcher has moved the daemon, or its service manager has. */
+	bool is_vacant = ends_with(start, "/" DAEMON_LEAF);
+
+	if (is_vacant)
+		*strrchr(start, '/') = '\0';
+	return claim(tree, start, is_vacant, err) || fail_context(err, "%.160s", start);
+}
+
+bool cgroup_tree_is_whole(const struct cgroup_tree *tree, struct error *err)
+{
+	scoped_buf names = { 0 };
+
+	for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
+		if (tree->controllers & BIT(i))
+			continue;
+		buf_add_text(&names, names.len ? " or " : "");
+		buf_add_text(&names, controller_names[i]);
+	}
+	return !names.len || fail(err, "the daemon's cgroup has no %s controller", names.data);
+}
+
+bool cgroup_tree_prevents_swap(const struct cgroup_tree *tree, struct error *err)
+{
+	return access("/proc/swaps", F_OK) < 0 ||
+	       faccessat(tree->fd, "memory.swap.max", F_OK, 0) == 0 ||
+	       fail(err, "no cgroup keeps guests' memory out of swap");
+}

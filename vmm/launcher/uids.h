@@ -1,0 +1,18 @@
+/*
+ * Hands out uids, so that no two VMMs on a host have the same, whichever daemon they belong to.
+ *
+ * A lease is a lock on the uid's byte of one shared file. It lasts while any copy of its descriptor
+ * is open, so a crash leaves nothing to clean up.
+ */
+#pragma once
+
+#include "common/error.h"
+#include "common/launcher_protocol.h"
+
+struct uids {
+	struct uid_range range;
+	uint32_t next; /* an offset; going round keeps a uid idle for as long as can be */
+};
+
+/* Returns the lease of `*uid`. */
+int uids_lease(struct uids *uids, uint64_t *uid, struct error *err);
