@@ -353,17 +353,18 @@ static void packet_with_a_forged_address_or_type_is_dropped(NO_STATE)
 static void flood_of_strays_waits_until_the_guest_takes_its_resets(NO_STATE)
 {
 	scoped(vsock_guest) *guest = vsock_guest_new();
-	struct virtio_vsock_hdr stray =
-		guest_header(&(struct connection){ 0 }, VIRTIO_VSOCK_OP_REQUEST);
 
-	guest->deaf = true;
-	for (; vsock_guest_put(guest, &stray, 0); stray.dst_port++) {
-		assert_true(stray.dst_port < 4 * VSOCK_CONNECTIONS_MAX);
-		vsock_guest_run(guest);
-	}
-	guest->deaf = false;
+	guest->appetite = 0;
+
+	unsigned sent = vsock_guest_flood(guest, 10000), taken = guest->packets_taken;
+
+	assert_true(sent < 10000);
+	guest->appetite = 1;
 	vsock_guest_run(guest);
-	assert_int_equal(guest->stray_resets, stray.dst_port);
+	assert_int_equal(guest->packets_taken, taken + 1);
+	guest->appetite = SIZE_MAX;
+	vsock_guest_run(guest);
+	assert_int_equal(guest->stray_resets, sent);
 	expect_others_still_work(guest);
 }
 

@@ -6,6 +6,7 @@
 #define HEADER_BYTES sizeof(struct virtio_vsock_hdr)
 #define RX_BYTES KiB(4)
 #define TX_BYTES (HEADER_BYTES + GUEST_PACKET_MAX)
+#define STRAY_PORTS 1000000
 #define TX_SLOTS (VIRTQ_SIZE_MAX / 2) /* a packet takes two descriptors */
 
 /* Each descriptor has a buffer of its own. */
@@ -29,6 +30,7 @@ struct vsock_guest *vsock_guest_new(void)
 
 	guest->driver = driver;
 	guest->window = KiB(256);
+	guest->appetite = SIZE_MAX;
 	guest->rx_addr = driver_alloc(driver, VIRTQ_SIZE_MAX * RX_BYTES);
 	guest->tx_addr = driver_alloc(driver, TX_SLOTS * TX_BYTES);
 	driver_start(driver, vsock_new(&driver->host, &err));
@@ -166,21 +168,17 @@ static void serve_queues(struct vsock_guest *guest)
 
 	while (ring_take(&driver->ring[GUEST_TX], &used))
 		guest->packets_taken++;
-	if (guest->deaf)
-		return;
-	while (ring_take(&driver->ring[GUEST_RX], &used))
+	for (; guest->appetite > 0 && ring_take(&driver->ring[GUEST_RX], &used); guest->appetite--)
 		take_packet(guest,
 			    driver_view(driver, guest->rx_addr + used.id * RX_BYTES, RX_BYTES),
 			    used.len);
+	guest->was_sated = guest->appetite == 0;
 	fill_rx(guest);
 }
 
 void vsock_guest_run(struct vsock_guest *guest)
 {
-	struct ring *rx = &guest->driver->ring[GUEST_RX];
-
-	/* What it left while it was deaf has had its interrupt. */
-	if (!guest->deaf && (uint16_t)(rx->vring.used->idx - rx->last_used) == VIRTQ_SIZE_MAX)
+	if (guest->was_sated) /* what it left then has had its interrupt */
 		serve_queues(guest);
 	for (driver_run(guest->driver); driver_take_interrupt(guest->driver);
 	     driver_run(guest->driver))
@@ -198,6 +196,18 @@ struct connection *vsock_guest_connect(struct vsock_guest *guest, uint32_t port)
 	vsock_connect(guest->driver->device, socket_pair(&connection->fd), port);
 	vsock_guest_run(guest);
 	return connection;
+}
+
+unsigned vsock_guest_flood(struct vsock_guest *guest, unsigned count)
+{
+	struct connection stray = { .guest = guest, .host_port = STRAY_PORTS };
+
+	while (stray.host_port < STRAY_PORTS + count &&
+	       put(&stray, VIRTIO_VSOCK_OP_REQUEST, 0, 0)) {
+		vsock_guest_run(guest);
+		stray.host_port++;
+	}
+	return stray.host_port - STRAY_PORTS;
 }
 
 void guest_say(struct connection *connection, enum virtio_vsock_op op, uint32_t flags)

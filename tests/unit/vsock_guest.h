@@ -32,7 +32,8 @@ struct connection {
 struct vsock_guest {
 	struct driver *driver;
 	uint32_t window; /* of the connections to come */
-	bool deaf;	 /* leaves its receiving queue alone */
+	size_t appetite; /* how many more packets it will take; at first, no end of them */
+	bool was_sated;
 
 	uint64_t rx_addr, tx_addr;
 	unsigned packets_put, packets_taken;
@@ -61,6 +62,9 @@ struct connection *vsock_guest_connect(struct vsock_guest *guest, uint32_t port)
 /* Queues any packet, with `header->len` bytes of the pattern. False if the queue is full. */
 bool vsock_guest_put(struct vsock_guest *guest, const struct virtio_vsock_hdr *header,
 		     uint64_t pattern_offset);
+
+/* Sends requests from `count` ports, or until the device takes no more. Returns their number. */
+unsigned vsock_guest_flood(struct vsock_guest *guest, unsigned count);
 
 /* The header that a connection's next packet would have. */
 struct virtio_vsock_hdr guest_header(struct connection *connection, enum virtio_vsock_op op);

@@ -237,6 +237,22 @@ static void stalled_stream_holds_up_no_other(void **state)
 	assert_int_equal(exhaust(stalled, host_receive), stalled->sent);
 }
 
+static void streams_take_turns_when_buffers_are_scarce(void **state)
+{
+	struct vsock_guest *guest = *state;
+	struct connection *busy = vsock_guest_connect(guest, GUEST_PORT);
+	struct connection *quiet = vsock_guest_connect(guest, GUEST_PORT);
+
+	guest->appetite = 0;
+	vsock_guest_flood(guest, VIRTQ_SIZE_MAX); /* the answers take every buffer */
+	exhaust(busy, host_send);
+	host_send(quiet, 1);
+	vsock_guest_run(guest);
+	guest->appetite = VIRTQ_SIZE_MAX + 3;
+	vsock_guest_run(guest);
+	assert_true(busy->received > 0 && quiet->received == 1);
+}
+
 static void connections_are_limited_and_their_room_reused(void **state)
 {
 	struct vsock_guest *guest = *state;
@@ -341,6 +357,7 @@ int main(void)
 		TEST(close_by_the_host_comes_after_its_backlog),
 		TEST(close_by_the_host_frees_a_guest_that_is_stuck_writing),
 		TEST(stalled_stream_holds_up_no_other),
+		TEST(streams_take_turns_when_buffers_are_scarce),
 		TEST(connections_are_limited_and_their_room_reused),
 		TEST(strays_are_reset_unless_they_are_resets),
 		TEST(clone_resets_old_connections_and_takes_new_ones),
