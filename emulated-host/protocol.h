@@ -12,6 +12,7 @@
 
 #define HOST_SHARES_MAX 20 /* each takes a PCI slot */
 #define HOST_FORWARDS_MAX 8
+#define HOST_FILE_PATH_BYTES 256
 #define HOST_HEARTBEAT_MS 1000
 
 /* The 9p tag of a share, from its place in the order of HOST_SHARE messages. */
@@ -19,13 +20,13 @@
 
 enum host_message {
 	/* From the relay. Text comes without its NUL. */
-	HOST_TIME,	   /* struct host_time: answers a heartbeat */
-	HOST_SHARE,	   /* text: where to mount the next share */
-	HOST_FORWARD,	   /* text: the socket of the next forward */
-	HOST_LOADER_CACHE, /* bytes: more of /etc/ld.so.cache */
-	HOST_ARGUMENT,	   /* text: the next word of the command */
-	HOST_START,	   /* empty */
-	HOST_SIGNAL,	   /* int: for the program */
+	HOST_TIME,     /* struct host_time: answers a heartbeat */
+	HOST_SHARE,    /* text: where to mount the next share */
+	HOST_FORWARD,  /* text: the socket of the next forward */
+	HOST_FILE,     /* struct host_file, then bytes: a piece of a file */
+	HOST_ARGUMENT, /* text: the next word of the command */
+	HOST_START,    /* empty */
+	HOST_SIGNAL,   /* int: for the program */
 
 	/* From init. */
 	HOST_HEARTBEAT, /* int64_t: its now_ms() */
@@ -46,6 +47,12 @@ enum host_service {
 struct host_time {
 	int64_t asked_ms; /* the heartbeat's own value */
 	int64_t wall_ms;
+};
+
+struct host_file {
+	uint32_t offset; /* 0 makes the file anew */
+	uint32_t mode;
+	char path[HOST_FILE_PATH_BYTES];
 };
 
 /* Copies out the payload of a message that holds one value of `size` bytes. */

@@ -70,10 +70,16 @@ static bool on_forward(struct init *init, const struct mux_message *message, str
 	return true;
 }
 
-static bool on_loader_cache(struct init *init, const struct mux_message *message, struct error *err)
+static bool on_file(struct init *init, const struct mux_message *message, struct error *err)
 {
+	struct host_file file;
+
 	(void)init;
-	return system_add_to_loader_cache(message->data, message->len, err);
+	if (message->len < sizeof(file))
+		return fail(err, "a piece of a file is cut short");
+	memcpy(&file, message->data, sizeof(file));
+	return system_write_file(&file, message->data + sizeof(file), message->len - sizeof(file),
+				 err);
 }
 
 static bool on_argument(struct init *init, const struct mux_message *message, struct error *err)
@@ -106,7 +112,7 @@ static bool receive(void *context, const struct mux_message *message, struct err
 	typedef bool handler(struct init *, const struct mux_message *, struct error *);
 	static handler *const handlers[HOST_MESSAGES] = {
 		[HOST_TIME] = on_time,	       [HOST_SHARE] = on_share,
-		[HOST_FORWARD] = on_forward,   [HOST_LOADER_CACHE] = on_loader_cache,
+		[HOST_FORWARD] = on_forward,   [HOST_FILE] = on_file,
 		[HOST_ARGUMENT] = on_argument, [HOST_START] = on_start,
 		[HOST_SIGNAL] = on_signal,
 	};

@@ -169,14 +169,15 @@ bool system_link_usr(struct error *err)
 	return make_links(usr_links, ARRAY_LEN(usr_links), err);
 }
 
-bool system_add_to_loader_cache(const char *bytes, size_t len, struct error *err)
+bool system_write_file(const struct host_file *file, const char *bytes, size_t len,
+		       struct error *err)
 {
-	scoped_fd int fd =
-		open("/etc/ld.so.cache", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+	int flags = O_WRONLY | O_CLOEXEC | (file->offset == 0 ? O_CREAT | O_TRUNC : 0);
+	scoped_fd int fd = open(file->path, flags, file->mode);
 
 	if (fd < 0)
-		return fail_errno(err, "cannot open /etc/ld.so.cache");
-	return io_write(fd, bytes, len, WAIT_FOREVER, err);
+		return fail_errno(err, "cannot make %s", file->path);
+	return io_pwrite(fd, bytes, len, file->offset, err) || fail_context(err, "%s", file->path);
 }
 
 /* The relay read its clock during the round trip, so the true time now lies within a known span. */

@@ -16,7 +16,9 @@ bool system_mount_share(size_t index, const char *path, struct error *err);
 /* Links /bin, /lib and the like into /usr, except those that are shares of their own. */
 bool system_link_usr(struct error *err);
 
-bool system_add_to_loader_cache(const char *bytes, size_t len, struct error *err);
+/* Writes one piece of `file`, whose folder must exist. */
+bool system_write_file(const struct host_file *file, const char *bytes, size_t len,
+		       struct error *err);
 
 /* Steps the wall clock if the relay's answer proves it wrong. */
 void system_correct_clock(const struct host_time *answer);

@@ -255,6 +255,19 @@ size_t mux_stream_count(const struct mux *mux)
 	return mux->stream_count;
 }
 
+size_t mux_service_stream_count(const struct mux *mux, uint32_t service)
+{
+	size_t count = 0;
+
+	for (size_t id = 0, left = mux->stream_count; left > 0; id++) {
+		if (mux->streams[id]) {
+			count += mux->streams[id]->service == service;
+			left--;
+		}
+	}
+	return count;
+}
+
 uint64_t mux_bytes_delivered(const struct mux *mux)
 {
 	return mux->delivered;

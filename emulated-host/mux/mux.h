@@ -64,8 +64,9 @@ void mux_open(struct mux *mux, uint32_t service, int socket);
 bool mux_run(struct mux *mux, struct pollfd *watched, size_t count, int64_t deadline,
 	     struct error *err);
 
-/* How many streams either end still has open. */
+/* How many streams either end still has open: all of them, or those to one service. */
 size_t mux_stream_count(const struct mux *mux);
+size_t mux_service_stream_count(const struct mux *mux, uint32_t service);
 
 /* How many bytes this end has passed to its sockets so far. */
 uint64_t mux_bytes_delivered(const struct mux *mux);

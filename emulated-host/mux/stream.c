@@ -7,11 +7,17 @@
  * When the client hangs up, the server must learn of it now, even if it is not reading. So what is
  * left in the client's socket is sent without credit, and the server's socket is enlarged to take
  * it and then closed.
+ *
+ * TCP cannot tell a client's close from a half-close. It counts as one until a reset follows.
  */
 #include "emulated-host/mux/stream.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "common/bounds.h"
 #include "common/scope.h"
 
 #define CHUNK_BYTES KiB(64)
@@ -34,6 +40,30 @@ static bool take_data(struct mux_stream *stream, const char *data, size_t len)
 	return true;
 }
 
+/* Only what has arrived: over TCP, there may be no end to it. */
+static void discard_unread(struct mux_stream *stream)
+{
+	char chunk[CHUNK_BYTES];
+	int unread = 0;
+
+	ioctl(stream->fd, FIONREAD, &unread);
+	for (ssize_t got = 1; got > 0 && unread > 0; unread -= (int)got)
+		got = read(stream->fd, chunk, sizeof(chunk));
+}
+
+/*
+ * A client that is stuck sending would never get round to reading. The shutdown frees one on a Unix
+ * socket; over TCP, its bytes have to be discarded as they come. A remote client that still takes
+ * nothing is given up on, since the server is no longer there to do that.
+ */
+static void stop_hearing_client(struct mux_stream *stream)
+{
+	int patience = SILENCE_TIMEOUT;
+
+	shutdown(stream->fd, SHUT_RD);
+	setsockopt(stream->fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &patience, sizeof(patience));
+}
+
 static bool take_frame(struct mux_stream *stream, const struct mux_header *header,
 		       const char *payload)
 {
@@ -48,9 +78,8 @@ static bool take_frame(struct mux_stream *stream, const struct mux_header *heade
 		return true;
 	case MUX_CLOSE:
 		stream->got_close = true;
-		/* A client that is stuck sending would never get round to reading. */
 		if (stream->faces_client && !stream->sent_close)
-			shutdown(stream->fd, SHUT_RD);
+			stop_hearing_client(stream);
 		return true;
 	default:
 		return false;
@@ -71,6 +100,8 @@ size_t mux_stream_deliver(struct mux_stream *stream)
 
 	if (stream->fd < 0)
 		return 0;
+	if (stream->faces_client && stream->got_close)
+		discard_unread(stream);
 
 	/* What nobody will read still earns credit, or its sender would be stuck. */
 	if (!mux_queue_write(&stream->inbox, stream->fd))
@@ -130,15 +161,6 @@ static void send_on_overdraft(struct mux_stream *stream)
 		mux_stream_send(stream);
 }
 
-/* Closing a socket with unread bytes would end the client's reply with ECONNRESET. */
-static void discard_unread(struct mux_stream *stream)
-{
-	char chunk[CHUNK_BYTES];
-
-	while (read(stream->fd, chunk, sizeof(chunk)) > 0)
-		continue;
-}
-
 static void deliver_by_force(struct mux_stream *stream)
 {
 	int room = MUX_WINDOW + MUX_OVERDRAFT;
@@ -151,6 +173,7 @@ static void deliver_by_force(struct mux_stream *stream)
 
 void mux_stream_finish(struct mux_stream *stream)
 {
+	/* Closing a socket with unread bytes would end the client's reply with ECONNRESET. */
 	if (stream->faces_client && stream->got_close)
 		discard_unread(stream);
 	else if (stream->faces_client)

@@ -1,14 +1,19 @@
 #include "emulated-host/relay/options.h"
 
+#include <fcntl.h>
 #include <getopt.h>
 #include <sys/stat.h>
 
+#include "common/io.h"
 #include "common/paths.h"
+#include "common/tcp.h"
 #include "common/units.h"
 
 #define MEMORY_MIB_LEAST 256
 #define MEMORY_MIB_DEFAULT_MIN 1536
 #define MEMORY_MIB_DEFAULT_MAX 8192
+#define FILE_BYTES_MAX MiB(1)
+#define TCP_PREFIX "tcp:"
 
 const char relay_usage[] =
 	"Usage: mayfly-emulated-host --home DIR [OPTIONS] -- PROGRAM [ARG...]\n"
@@ -19,7 +24,9 @@ const char relay_usage[] =
 	"  --home DIR        keeps the disk that PROGRAM sees at /state\n"
 	"  --memory SIZE     default: MAYFLY_EMULATED_MEMORY, or half this machine's\n"
 	"  --share DIR       shows DIR inside, read-only, at the same path\n"
-	"  --forward OUT=IN  leads the Unix socket OUT, outside, to IN, inside\n";
+	"  --file OUT=IN     copies the small file OUT to IN, for root alone\n"
+	"  --forward OUT=IN  leads OUT, outside, to the Unix socket IN, inside;\n"
+	"                    OUT is a Unix socket too, or tcp:[ADDRESS:]PORT\n";
 
 /* Each is shared if it is a real folder. Links into /usr are made anew inside. */
 static const char *const system_folders[] = {
@@ -82,20 +89,48 @@ static bool add_standard_shares(struct relay_options *options, struct error *err
 	       (access(assets, F_OK) < 0 || add_share(options, assets, err));
 }
 
-static bool add_forward(struct relay_options *options, const char *text, struct error *err)
+/* Returns the OUT of "OUT=IN", which the caller frees. */
+static char *split_pair(const char *text, const char **inside, struct error *err)
 {
 	const char *equals = strrchr(text, '=');
 
-	if (!equals || equals == text || equals[1] != '/')
-		return fail_as(err, ERROR_INVALID,
-			       "--forward %s: expected OUT=IN, where IN is an absolute path", text);
+	if (!equals || equals == text || equals[1] != '/') {
+		fail_as(err, ERROR_INVALID, "expected OUT=IN, where IN is an absolute path");
+		return NULL;
+	}
+	*inside = equals + 1;
+	return xasprintf("%.*s", (int)(equals - text), text);
+}
+
+static bool add_forward(struct relay_options *options, const char *text, struct error *err)
+{
 	if (options->forward_count == HOST_FORWARDS_MAX)
 		return fail_as(err, ERROR_TOO_LARGE, "more than %d forwards", HOST_FORWARDS_MAX);
-	options->forwards[options->forward_count++] = (struct relay_forward){
-		.outside = xasprintf("%.*s", (int)(equals - text), text),
-		.inside = xstrdup(equals + 1),
-	};
+
+	struct relay_forward *forward = &options->forwards[options->forward_count++];
+	scoped_heap char *outside = split_pair(text, &forward->inside, err);
+
+	if (!outside)
+		return false;
+	if (starts_with(outside, TCP_PREFIX))
+		return tcp_parse_address(outside + strlen(TCP_PREFIX), &forward->address, err);
+	forward->outside = take(outside);
 	return true;
+}
+
+static bool add_file(struct relay_options *options, const char *text, struct error *err)
+{
+	if (options->file_count == RELAY_FILES_MAX)
+		return fail_as(err, ERROR_TOO_LARGE, "more than %d files", RELAY_FILES_MAX);
+
+	struct relay_file *file = &options->files[options->file_count++];
+	scoped_heap char *outside = split_pair(text, &file->inside, err);
+
+	if (!outside)
+		return false;
+	if (strlen(file->inside) >= HOST_FILE_PATH_BYTES)
+		return fail_as(err, ERROR_TOO_LARGE, "IN is too long");
+	return io_read_file(AT_FDCWD, outside, FILE_BYTES_MAX, &file->content, err);
 }
 
 static bool set_memory(struct relay_options *options, const char *source, const char *text,
@@ -137,7 +172,10 @@ static bool take_option(struct relay_options *options, int letter, const char *w
 	case 's':
 		return add_share(options, optarg, err);
 	case 'f':
-		return add_forward(options, optarg, err);
+		return add_forward(options, optarg, err) ||
+		       fail_context(err, "--forward %s", optarg);
+	case 'F':
+		return add_file(options, optarg, err) || fail_context(err, "--file %s", optarg);
 	case ':':
 		return fail_as(err, ERROR_INVALID, "%s needs a value", word);
 	default:
@@ -153,6 +191,7 @@ bool relay_options_parse(struct relay_options *options, int argc, char **argv, s
 		{ "memory", required_argument, NULL, 'm' },
 		{ "share", required_argument, NULL, 's' },
 		{ "forward", required_argument, NULL, 'f' },
+		{ "file", required_argument, NULL, 'F' },
 		{ 0 },
 	};
 
@@ -179,8 +218,8 @@ void relay_options_release(struct relay_options *options)
 {
 	for (size_t i = 0; i < options->share_count; i++)
 		free(options->shares[i]);
-	for (size_t i = 0; i < options->forward_count; i++) {
+	for (size_t i = 0; i < options->forward_count; i++)
 		free(options->forwards[i].outside);
-		free(options->forwards[i].inside);
-	}
+	for (size_t i = 0; i < options->file_count; i++)
+		buf_release(&options->files[i].content);
 }

@@ -1,11 +1,22 @@
 /* The command line of mayfly-emulated-host. */
 #pragma once
 
+#include <sys/socket.h>
+
+#include "common/buf.h"
 #include "emulated-host/protocol.h"
 
+#define RELAY_FILES_MAX 8
+
 struct relay_forward {
-	char *outside;
-	char *inside;
+	char *outside;			 /* the path of a Unix socket, or NULL for TCP */
+	struct sockaddr_storage address; /* for TCP */
+	const char *inside;
+};
+
+struct relay_file {
+	struct buf content;
+	const char *inside;
 };
 
 struct relay_options {
@@ -16,6 +27,8 @@ struct relay_options {
 	char *shares[HOST_SHARES_MAX]; /* absolute; those that every program needs come first */
 	size_t forward_count;
 	struct relay_forward forwards[HOST_FORWARDS_MAX];
+	size_t file_count;
+	struct relay_file files[RELAY_FILES_MAX];
 	char **command;
 };
 

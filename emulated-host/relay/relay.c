@@ -1,6 +1,7 @@
 #include "emulated-host/relay/relay.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/signalfd.h>
 
 #include "common/io.h"
@@ -18,6 +19,7 @@
 #define FREEZE_TICKS 20
 #define LINGER_TICKS 10 /* after the end, for clients that take none of their replies */
 
+#define LOADER_CACHE "/etc/ld.so.cache"
 #define LOADER_CACHE_MAX MiB(16)
 
 enum stage { BOOTING, RUNNING, EXITED, HALTED };
@@ -41,17 +43,30 @@ static void send_text(struct relay *relay, enum host_message kind, const char *t
 	mux_send(relay->mux, kind, text, strlen(text));
 }
 
+static void send_file(struct relay *relay, const char *path, mode_t mode, const struct buf *content)
+{
+	struct host_file file = { .mode = mode };
+
+	snprintf(file.path, sizeof(file.path), "%s", path);
+	do {
+		size_t len = MIN(content->len - file.offset, MUX_MESSAGE_MAX - sizeof(file));
+		scoped_buf message = { 0 };
+
+		buf_add(&message, &file, sizeof(file));
+		buf_add(&message, buf_text(content) + file.offset, len);
+		mux_send(relay->mux, HOST_FILE, message.data, message.len);
+		file.offset += (uint32_t)len;
+	} while (file.offset < content->len);
+}
+
 /* Without one, the loader still finds the libraries in the standard folders. */
 static void send_loader_cache(struct relay *relay)
 {
 	scoped_buf cache = { 0 };
 	struct error ignored;
 
-	if (!io_read_file(AT_FDCWD, "/etc/ld.so.cache", LOADER_CACHE_MAX, &cache, &ignored))
-		return;
-	for (size_t sent = 0; sent < cache.len; sent += MUX_MESSAGE_MAX)
-		mux_send(relay->mux, HOST_LOADER_CACHE, cache.data + sent,
-			 MIN(cache.len - sent, MUX_MESSAGE_MAX));
+	if (io_read_file(AT_FDCWD, LOADER_CACHE, LOADER_CACHE_MAX, &cache, &ignored))
+		send_file(relay, LOADER_CACHE, 0644, &cache);
 }
 
 static bool open_output(struct relay *relay, enum host_service service, int fd, struct error *err)
@@ -74,6 +89,8 @@ static bool start_program(struct relay *relay, struct error *err)
 		send_text(relay, HOST_SHARE, options->shares[i]);
 	for (size_t i = 0; i < options->forward_count; i++)
 		send_text(relay, HOST_FORWARD, options->forwards[i].inside);
+	for (size_t i = 0; i < options->file_count; i++)
+		send_file(relay, options->files[i].inside, 0600, &options->files[i].content);
 	for (char **word = options->command; *word; word++)
 		send_text(relay, HOST_ARGUMENT, *word);
 	if (!open_output(relay, HOST_STDOUT, STDOUT_FILENO, err) ||
@@ -210,10 +227,10 @@ int relay_run(const struct relay_options *options, int signal_fd)
 {
 	__attribute__((cleanup(release))) struct relay relay = { .options = options };
 	struct error err;
-	int link_fd;
+	int link_fd = -1;
 
-	relay_listeners_init(&relay.listeners, options);
-	relay.qemu = qemu_start(options, &link_fd, &err);
+	if (relay_listeners_init(&relay.listeners, options, &err))
+		relay.qemu = qemu_start(options, &link_fd, &err);
 	if (relay.qemu)
 		relay.mux = mux_new(link_fd, (struct mux_owner){ &relay, receive, NULL }, &err);
 	if (!relay.mux) {

@@ -1,11 +1,14 @@
 """mayfly-emulated-host on its own: a small server stands in for the daemon."""
 
 import os
+import resource
 import select
+import selectors
 import shutil
 import signal
 import socket
 import stat
+import struct
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +23,8 @@ RELAY = BUILD / "bin/mayfly-emulated-host"
 SERVER = HERE / "relay/server.py"
 PATIENCE = 60
 MIB = 1 << 20
+REMOTE_MAX = 768
+SECRET = os.urandom(150_000).hex().encode()  # More than one message holds.
 
 
 def wait_until(condition):
@@ -38,14 +43,23 @@ def read_to_end(client):
     return b"".join(iter(lambda: client.recv(MIB), b""))
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
 class Host:
     """A relay with the server inside."""
 
-    def __init__(self, home):
+    def __init__(self, home, port):
         self.home = home
         self.socket = home / "test.sock"
         options = ["--home", home, "--memory", "1G", "--share", SERVER.parent]
         options += ["--forward", f"{self.socket}=/run/test.sock"]
+        self.port = port or free_port()
+        options += ["--forward", f"tcp:127.0.0.1:{self.port}=/run/test.sock"]
+        (home / "secret").write_bytes(SECRET)
+        options += ["--file", f"{home}/secret=/run/secret", "--file", "/dev/null=/run/empty"]
         program = ["/usr/bin/python3", "-IS", SERVER, "/run/test.sock"]
         self.relay = subprocess.Popen([RELAY, *options, "--", *program], stderr=subprocess.PIPE)
 
@@ -56,15 +70,15 @@ class Host:
         return False
 
     @contextmanager
-    def connect(self, request):
-        with socket.socket(socket.AF_UNIX) as client:
-            client.connect(str(self.socket))
+    def connect(self, request, tcp=False):
+        with socket.socket(socket.AF_INET if tcp else socket.AF_UNIX) as client:
+            client.connect(("127.0.0.1", self.port) if tcp else str(self.socket))
             client.settimeout(PATIENCE)
             client.sendall(f"{request}\n".encode())
             yield client
 
-    def ask(self, request):
-        with self.connect(request) as client:
+    def ask(self, request, tcp=False):
+        with self.connect(request, tcp) as client:
             return read_to_end(client)
 
     def shell(self, command):
@@ -86,8 +100,8 @@ class Host:
 
 
 @contextmanager
-def booted(home):
-    host = Host(home)
+def booted(home, port=None):
+    host = Host(home, port)
     with host.relay:
         try:
             wait_until(host.is_listening)
@@ -106,6 +120,9 @@ def host(tmp_path_factory):
 def doomed(tmp_path):
     with booted(tmp_path) as own:
         yield own
+
+
+both_ways_in = pytest.mark.parametrize("tcp", [False, True], ids=["unix", "tcp"])
 
 
 def test_kvm_is_there(host):
@@ -127,6 +144,11 @@ def test_a_jail_can_change_its_root(host):
 def test_shares_are_read_only_and_nothing_else_is_seen(host):
     assert "Read-only" in host.shell(f"touch {SERVER.parent}/new")
     assert host.shell(f"ls {HERE}") == "relay"
+
+
+def test_a_file_arrives_in_memory_for_root_alone(host):
+    assert host.ask("shell cat /run/secret /run/empty") == SECRET
+    assert host.shell("stat -c '%a %U' /run/secret; stat -fc %T /run/secret") == "600 root\ntmpfs"
 
 
 def test_a_wrong_clock_is_put_right(host):
@@ -154,17 +176,19 @@ def test_a_home_serves_one_relay(host):
     assert b"already serves" in second.stderr
 
 
-def test_bytes_survive_both_ways_at_once(host):
+@both_ways_in
+def test_bytes_survive_both_ways_at_once(host, tcp):
     data = os.urandom(16 * MIB)
-    with host.connect("echo") as client, ThreadPoolExecutor() as pool:
+    with host.connect("echo", tcp) as client, ThreadPoolExecutor() as pool:
         reply = pool.submit(read_to_end, client)
         client.sendall(data)
         client.shutdown(socket.SHUT_WR)
         assert reply.result() == data
 
 
-def test_a_reply_can_follow_a_half_close(host):
-    with host.connect("count") as client:
+@both_ways_in
+def test_a_reply_can_follow_a_half_close(host, tcp):
+    with host.connect("count", tcp) as client:
         client.sendall(bytes(MIB))
         client.shutdown(socket.SHUT_WR)
         assert int(read_to_end(client)) == MIB
@@ -179,9 +203,57 @@ def test_a_slow_client_holds_up_nobody_else(host):
 
 def test_a_hang_up_overtakes_data_that_is_stuck(host):
     with host.connect("never_read") as client:
+        assert client.recv(1) == b"."
         # More than the server's socket holds, and less than the whole way there does.
         client.sendall(bytes(MIB // 2))
     assert host.ask("await_hang_up") == b"hung up"
+
+
+def test_a_tcp_close_reaches_the_server(host):
+    with host.connect("never_read", tcp=True) as client:
+        assert client.recv(1) == b"."
+    assert host.ask("await_hang_up") == b"hung up"
+
+
+def test_a_tcp_reset_overtakes_data_that_is_stuck(host):
+    with host.connect("never_read", tcp=True) as client:
+        assert client.recv(1) == b"."
+        client.sendall(bytes(MIB // 2))
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    assert host.ask("await_hang_up") == b"hung up"
+
+
+def test_a_tcp_client_that_goes_on_sending_is_not_left_stuck(host):
+    with host.connect("zeros 1", tcp=True) as client, pytest.raises(ConnectionError):
+        while True:
+            client.sendall(bytes(MIB))
+
+
+def test_tcp_clients_leave_room_for_the_unix_socket(doomed):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))
+    with ExitStack() as stack:
+        clients = [stack.enter_context(doomed.connect("echo", tcp=True)) for _ in range(1100)]
+        for client in clients:
+            client.sendall(b".")
+        assert all(client.recv(1) for client in clients[:REMOTE_MAX])
+        assert doomed.ask("kvm_version") == b"12"
+
+        next_in_line = clients[REMOTE_MAX]
+        with selectors.PollSelector() as selector:
+            selector.register(next_in_line, selectors.EVENT_READ)
+            assert not selector.select(0)
+        clients[0].close()
+        assert next_in_line.recv(1) == b"."
+
+
+def test_a_port_in_use_is_reported_before_the_boot(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        result = run(tmp_path, "--forward", f"tcp:{port}=/run/test.sock", "true")
+    assert result.returncode == 125
+    assert f"cannot listen on 127.0.0.1:{port}: Address already in use" in result.stderr.decode()
+    assert not (tmp_path / "state.ext4").exists()
 
 
 def test_a_burst_of_clients_outlasts_a_short_backlog(host):
@@ -194,7 +266,7 @@ def test_a_burst_of_clients_outlasts_a_short_backlog(host):
 
 
 def test_state_outlives_a_killed_relay_and_qemu_does_not(doomed):
-    doomed.shell("echo kept > /state/note; sync")
+    doomed.ask("shell echo kept > /state/note; sync", tcp=True)
     qemu = doomed.open_qemu()
     doomed.relay.kill()
     doomed.relay.wait()
@@ -205,7 +277,8 @@ def test_state_outlives_a_killed_relay_and_qemu_does_not(doomed):
     assert select.select([qemu], [], [], 0)[0]
     os.close(qemu)
 
-    with booted(doomed.home) as third:
+    # The first one's connection is still in TIME_WAIT.
+    with booted(doomed.home, doomed.port) as third:
         assert third.shell("cat /state/note") == "unsynced"
         third.relay.terminate()
         assert third.outcome() == (42, "")
@@ -259,6 +332,11 @@ def test_a_freeze_is_reported_and_closes_the_clients(doomed):
         (["--memory", "1M", "true"], "at least"),
         (["--memory", "plenty", "true"], "--memory"),
         (["--forward", "only.sock", "true"], "OUT=IN"),
+        (["--forward", "tcp:0=/run/a", "true"], "a port from 1 to 65535"),
+        (["--forward", "tcp:::1:80=/run/a", "true"], '"::1" is not an address'),
+        (["--file", "missing=/run/a", "true"], "missing: No such file"),
+        (["--file", "/dev/zero=/run/a", "true"], "--file /dev/zero=/run/a: "),
+        (["--file", "/dev/null=a", "true"], "OUT=IN"),
         (["--share", "missing", "true"], "cannot share missing"),
         (["--share", ".", "true"], "your whole home"),
     ],

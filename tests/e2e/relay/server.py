@@ -17,7 +17,7 @@ from contextlib import suppress
 KVM_GET_API_VERSION = 0xAE00
 SO_SNDBUFFORCE = 32
 CHUNK = 1 << 16
-hung_up = threading.Event()
+hang_ups = threading.Semaphore(0)
 
 
 def echo(client):
@@ -47,14 +47,15 @@ def set_clock(_client, seconds):
 
 
 def never_read(client):
+    client.sendall(b".")
     poller = select.poll()
     poller.register(client, select.POLLRDHUP)
     poller.poll()
-    hung_up.set()
+    hang_ups.release()
 
 
 def await_hang_up(client):
-    hung_up.wait()
+    hang_ups.acquire()
     client.sendall(b"hung up")
 
 
