@@ -136,7 +136,7 @@ int command_dispatch(char **words, struct error *err)
 
 	if (!command)
 		return -1;
-	if (!command->members)
+	if (command->main)
 		return perform(command, buf_text(&title), words, err);
 	if (*words)
 		return print_help(command, buf_text(&title));
