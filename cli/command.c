@@ -130,6 +130,8 @@ int command_dispatch(char **words, struct error *err)
 		puts("mayfly " MAYFLY_VERSION);
 		return EXIT_SUCCESS;
 	}
+	if (*words && asks_for_help(*words))
+		return perform(&command_help, "mayfly help", words + 1, err);
 
 	scoped_buf title = { 0 };
 	const struct command *command = find(&words, &title, err);

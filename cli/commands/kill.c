@@ -45,9 +45,10 @@ static bool look(struct target *run, struct error *err)
 		return true;
 	}
 
-	/* An operator cannot read a tenant's run, but sees its VM. Only a result can be too large.
-	 */
+	/* An operator cannot read a tenant's run, but sees its VM. */
 	run->is_running = err->kind == ERROR_NOT_FOUND && has_vm(run);
+
+	/* Only the result of a finished run can be too large. */
 	return run->is_running || err->kind == ERROR_TOO_LARGE;
 }
 
