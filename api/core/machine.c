@@ -8,6 +8,7 @@
 
 #define ANSWER_TIMEOUT SECONDS(30)
 #define SAVE_TIMEOUT MINUTES(10)
+#define DYING_TIMEOUT SECONDS(1) /* from closing its sockets; a VMM may also just pretend */
 
 struct machine {
 	char *socket_path;
@@ -176,7 +177,8 @@ bool machine_has_ended(const struct machine *machine, struct wait wait, struct v
 	}
 	*report = (struct vmm_report){ .end = VMM_END_HOST,
 				       .message = "its VMM was killed, or crashed" };
-	if (err.kind == ERROR_CLOSED && ward_broke_filter(machine->ward, wait))
+	if (err.kind == ERROR_CLOSED &&
+	    ward_broke_filter(machine->ward, wait_at_most(wait, DYING_TIMEOUT)))
 		snprintf(report->message, sizeof(report->message),
 			 "its VMM made a system call that the jail forbids");
 	return err.kind == ERROR_CLOSED;

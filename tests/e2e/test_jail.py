@@ -241,7 +241,7 @@ def test_a_uid_is_never_shared_even_across_launchers(host):
         pids = live_vmms(host, 2)
         assert {uid_of(host, pid) for pid in pids} == {70000, 70001}
 
-        another = f"{BUILD}/bin/mayflyd --home /tmp/other --socket /tmp/other.sock --require-jail"
+        another = f"{BUILD}/bin/mayflyd --home /tmp/other --socket /tmp/other.sock"
         status, _, log = host.try_sh(f"{another} --first-uid 70000 --uid-count 2")
         assert status == 125 and "all 2 uids" in log
 

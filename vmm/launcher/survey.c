@@ -78,6 +78,9 @@ static bool try_one_by_one(struct prison *prison, uint64_t hoped, struct jail_su
 			continue;
 		if (try_features(prison, had | BIT(feature), &cause))
 			had |= BIT(feature);
+		else if (cause.kind ==
+			 ERROR_BUSY) /* a shortage must not weaken the jail for good */
+			return fail(err, "%s", cause.message);
 		else
 			note_missing(survey, feature, &cause);
 	}

@@ -19,7 +19,8 @@ static bool lock_free_uid(struct uids *uids, int fd, uint64_t *uid, struct error
 		if (errno != EAGAIN)
 			return fail_errno(err, "cannot lock " LEASES);
 	}
-	return fail(err, "all %u uids for VMMs are in use; raise --uid-count", uids->range.count);
+	return fail_as(err, ERROR_BUSY, "all %u uids for VMMs are in use; raise --uid-count",
+		       uids->range.count);
 }
 
 int uids_lease(struct uids *uids, uint64_t *uid, struct error *err)

@@ -14,5 +14,5 @@ struct uids {
 	uint32_t next; /* an offset; going round keeps a uid idle for as long as can be */
 };
 
-/* Returns the lease of `*uid`. */
+/* Returns the lease of `*uid`. ERROR_BUSY if none is free. */
 int uids_lease(struct uids *uids, uint64_t *uid, struct error *err);
