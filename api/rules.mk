@@ -4,6 +4,7 @@ PROGRAMS += $(BIN)/mayflyd
 LIBRARY_SOURCES += $(API_SOURCES)
 
 $(BUILD)/obj/api/v1/openapi.o: api/openapi.yaml
+$(BUILD)/obj/api/store/sql.o: $(wildcard api/store/*.sql api/store/migrations/*.sql)
 
 $(BIN)/mayflyd: $(call objects,api/main.c $(API_SOURCES)) $(COMMON)
-	$(call link,-lmicrohttpd -ljansson -lsodium)
+	$(call link,-lmicrohttpd -ljansson -lsodium -lsqlite3)

@@ -27,7 +27,7 @@
 
 /* A run's time. */
 #define RUN_TIMEOUT_DEFAULT MINUTES(5)
-#define RUN_TIMEOUT_MAX MINUTES(24 * 60)
+#define RUN_TIMEOUT_MAX DAYS(1)
 #define RUN_GRACE SECONDS(3)	     /* past the timeout, for the guest to report it */
 #define TRANSFER_TIMEOUT MINUTES(30) /* for all files in, and again for all files out */
 #define SILENCE_TIMEOUT SECONDS(60)  /* for a client or a guest that owes the next bytes */
@@ -50,4 +50,15 @@
 #define CONSOLE_TAIL_BYTES KiB(4)
 
 /* The server. */
-#define CONNECTIONS_MAX 1024
+#define CONNECTIONS_MAX 1024 /* on each listener */
+
+/* Tenants. */
+#define TENANTS_MAX 100000
+#define KEYS_MAX 100000
+#define KEY_LABEL_BYTES_MAX 200
+#define TENANT_HELD_BYTES_MAX MiB(256) /* of requests and replies in the daemon's memory */
+#define IDEMPOTENCY_KEY_BYTES_MAX 255
+#define AUDIT_PAGE_DEFAULT 100
+#define AUDIT_PAGE_MAX 1000
+#define RESULTS_KEPT_DEFAULT DAYS(1)
+#define BOOKS_KEPT DAYS(400)

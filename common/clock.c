@@ -32,3 +32,10 @@ int timeout_until(int64_t deadline)
 
 	return left < 0 ? 0 : (int)MIN(left, INT_MAX);
 }
+
+void cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t deadline)
+{
+	struct timespec until = { deadline / 1000, deadline % 1000 * 1000000 };
+
+	pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &until);
+}

@@ -1,10 +1,12 @@
 /* Time, in milliseconds. */
 #pragma once
 
+#include <pthread.h>
 #include <stdint.h>
 
 #define SECONDS(n) ((int64_t)(n)*1000)
 #define MINUTES(n) SECONDS((n)*60)
+#define DAYS(n) MINUTES((n)*24 * 60)
 
 /* A deadline is a value of now_ms(), or this. */
 #define NO_DEADLINE INT64_MAX
@@ -17,3 +19,6 @@ int64_t wall_ms(void);
 
 /* The timeout for poll() or epoll_wait() that ends at `deadline`. */
 int timeout_until(int64_t deadline);
+
+/* pthread_cond_wait() that also returns at `deadline`. */
+void cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t deadline);

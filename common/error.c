@@ -36,10 +36,11 @@ void error_set(struct error *err, enum error_kind kind, const char *format, ...)
 void error_set_errno(struct error *err, const char *format, ...)
 {
 	bool closed = errno == EPIPE || errno == ECONNRESET;
+	bool full = errno == ENOSPC || errno == EDQUOT;
 	va_list args;
 
 	va_start(args, format);
-	compose(err, closed ? ERROR_CLOSED : ERROR_INTERNAL, strerrordesc_np(errno), format, args);
+	compose(err, closed ? ERROR_CLOSED : full ? ERROR_FULL : ERROR_INTERNAL, strerrordesc_np(errno), format, args);
 	va_end(args);
 }
 

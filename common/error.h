@@ -15,7 +15,10 @@ enum error_kind {
 	ERROR_INVALID,	   /* the input is wrong */
 	ERROR_TOO_LARGE,   /* the input is past a limit */
 	ERROR_NOT_FOUND,   /* there is no such thing */
+	ERROR_UNAUTHORIZED, /* we do not know who the caller is */
 	ERROR_DENIED,	   /* the caller may not */
+	ERROR_QUOTA, /* past what the tenant is allowed */
+	ERROR_FULL, /* a disk is */
 	ERROR_CONFLICT,	   /* not in the present state */
 	ERROR_BUSY,	   /* no capacity; later may do */
 	ERROR_UNAVAILABLE, /* the service is not there, or is going away */
@@ -36,7 +39,10 @@ struct error {
 #define fail(err, ...) fail_as(err, ERROR_INTERNAL, __VA_ARGS__)
 #define fail_as(err, kind, ...) (error_set(err, kind, __VA_ARGS__), error_false())
 
-/* Appends ": " and errno's text. EPIPE and ECONNRESET are ERROR_CLOSED. Keeps errno. */
+/*
+ * Appends ": " and errno's text. EPIPE and ECONNRESET are ERROR_CLOSED, ENOSPC and EDQUOT
+ * ERROR_FULL. Keeps errno.
+ */
 #define fail_errno(err, ...) (error_set_errno(err, __VA_ARGS__), error_false())
 
 /* Puts context and ": " before the message that a callee left, and keeps its kind. */

@@ -1,11 +1,12 @@
 /*
- * Keeps the VMs within what the host has. Each counts at its full size, since its guest may use all
- * of that. What does not fit waits, in order of arrival. Any thread may call.
+ * Keeps the VMs within what the host has, and each tenant's within its quotas. A VM counts at its
+ * full size, since its guest may use all of that. What does not fit waits: a tenant's own runs in
+ * order, and tenants in fair turns. Any thread may call.
  */
 #pragma once
 
+#include "api/core/tenant.h"
 #include "common/io.h"
-#include "common/vmm_protocol.h"
 
 struct capacity {
 	uint64_t vms;
@@ -22,9 +23,12 @@ void admission_free(struct admission *admission);
  * Room for one VM. ERROR_BUSY if the queue is full or the wait too long, ERROR_UNAVAILABLE once
  * closed, ERROR_CANCELLED if the peer of `client_fd` hangs up.
  */
-struct ticket *admission_enter(struct admission *admission, const struct vm_size *size,
-			       int client_fd, struct error *err);
+struct ticket *admission_enter(struct admission *admission, struct tenant *tenant,
+			       const struct vm_size *size, int client_fd, struct error *err);
 void ticket_return(struct ticket *ticket);
+
+/* After a quota has changed. */
+void admission_reconsider(struct admission *admission);
 
 /* Lets nobody else join. With `turn_away`, those who are waiting fail too. */
 void admission_close(struct admission *admission, bool turn_away);

@@ -3,6 +3,7 @@
 #include <sodium.h>
 
 #include "api/core/folder.h"
+#include "api/core/ids.h"
 
 /* A VMM exits with its owner, so whatever an earlier daemon left in `run` is of no use. */
 static bool start_host(struct machine_host *host, const struct core_settings *settings,
@@ -17,28 +18,87 @@ static bool start_host(struct machine_host *host, const struct core_settings *se
 	return host->supervisor != NULL;
 }
 
+static bool open_store(struct core *core, struct error *err)
+{
+	const struct core_settings *settings = &core->settings;
+	scoped_heap char *db_path = xasprintf("%s/mayfly.db", settings->home);
+	scoped_heap char *key_path = xasprintf("%s/master.key", settings->home);
+	scoped_heap char *outputs_dir = xasprintf("%s/outputs", settings->home);
+
+	core->db = db_open(db_path, err);
+	if (!core->db)
+		return false;
+	core->tenants = tenants_open(core->db, settings->master_key ? settings->master_key : key_path,
+				     !settings->master_key, err);
+	if (!core->tenants)
+		return false;
+	core->keys = (struct keys){ core->db, core->tenants };
+	core->records = (struct records){ core->db, core->tenants, blobs_open(outputs_dir, err) };
+	return core->records.outputs != NULL;
+}
+
+static bool start_pool(struct core *core, struct error *err)
+{
+	scoped_heap char *snapshot_dir = xasprintf("%s/snapshots", core->settings.home);
+
+	core->template = template_open(&core->host, err);
+	if (!core->template || !start_host(&core->host, &core->settings, err))
+		return false;
+	core->snapshots = snapshots_open(snapshot_dir, core->template, err);
+	if (!core->snapshots)
+		return false;
+	core->pool = pool_start(core->snapshots, (unsigned)core->settings.pool_size, err);
+	return core->pool != NULL;
+}
+
+/* A home gets its node's id the first time. */
+static bool open_for_runs(struct core *core, struct error *err)
+{
+	const struct core_settings *settings = &core->settings;
+	char fresh_id[NODE_ID_CHARS + 1] = "";
+
+	id_fill(fresh_id, NODE_ID_CHARS);
+
+	scoped_json *node = db_query(core->db, "node", json_pack("{ss}", "id", fresh_id), DB_QUICK, err);
+
+	if (!node)
+		return false;
+	core->admission = admission_new(&settings->capacity, settings->queue_timeout_ms);
+	core->sandboxes =
+		sandboxes_new(json_get_text(json_array_get(node, 0), "id"), core->admission, core->pool);
+	core->ledger = ledger_start(&core->records, core->sandboxes, settings->keep_results_ms, err);
+	core->keeper = keeper_new(&core->records);
+	return core->ledger != NULL;
+}
+
 struct core *core_start(const struct core_settings *settings, struct error *err)
 {
 	scoped(core) *core = NEW(struct core);
-	scoped_heap char *snapshot_dir = xasprintf("%s/snapshots", settings->home);
 
 	core->settings = *settings;
-	if (sodium_init() < 0) {
-		fail(err, "libsodium did not start");
-		return NULL;
-	}
-	core->template = template_open(&core->host, err);
-	if (!core->template || !start_host(&core->host, settings, err))
-		return NULL;
-	core->snapshots = snapshots_open(snapshot_dir, core->template, err);
-	if (!core->snapshots)
-		return NULL;
-	core->pool = pool_start(core->snapshots, (unsigned)settings->pool_size, err);
-	if (!core->pool)
-		return NULL;
-	core->admission = admission_new(&settings->capacity, settings->queue_timeout_ms);
-	core->sandboxes = sandboxes_new(core->admission, core->pool);
-	return take(core);
+	if ((sodium_init() >= 0 || fail(err, "libsodium did not start")) && open_store(core, err) &&
+	    start_pool(core, err) && open_for_runs(core, err))
+		return take(core);
+	return NULL;
+}
+
+bool core_set_quotas(struct core *core, struct tenant *tenant, const json_t *quotas, struct error *err)
+{
+	if (!tenants_update(core->tenants, tenant, quotas, err))
+		return false;
+	admission_reconsider(core->admission);
+	sandboxes_reweigh(core->sandboxes, tenant);
+	return true;
+}
+
+/* What its last runs leave is sealed with a key that is stored no more, and expires as usual. */
+bool core_delete_tenant(struct core *core, struct tenant *tenant, struct error *err)
+{
+	bool deleted = tenants_delete(core->tenants, tenant, err);
+
+	if (tenant->deleted)
+		sandboxes_cancel_tenant(core->sandboxes, tenant, "the tenant was deleted");
+	return deleted && records_sweep(&core->records, 1, err);
 }
 
 void core_close(struct core *core, bool force)
@@ -58,6 +118,10 @@ bool core_is_busy(struct core *core)
 /* The supervisor outlasts the pool, whose VMs it buries, and admission waits for its tickets. */
 void core_stop(struct core *core)
 {
+	if (core->keeper)
+		keeper_free(core->keeper);
+	if (core->ledger)
+		ledger_stop(core->ledger);
 	if (core->sandboxes)
 		sandboxes_free(core->sandboxes);
 	if (core->pool)
@@ -72,6 +136,12 @@ void core_stop(struct core *core)
 		launcher_stop(core->host.launcher);
 	if (core->template)
 		template_free(core->template);
+	if (core->records.outputs)
+		blobs_close(core->records.outputs);
+	if (core->tenants)
+		tenants_free(core->tenants);
+	if (core->db)
+		db_close(core->db);
 	free(core->host.run_dir);
 	free(core);
 }

@@ -1,10 +1,12 @@
 /* The manager of VMs, put together. It knows no HTTP. */
 #pragma once
 
-#include "api/core/sandbox.h"
+#include "api/core/kept.h"
 
 struct core_settings {
 	const char *home; /* the caller holds its lock */
+	const char *master_key; /* a file; NULL for one in the home */
+	int64_t keep_results_ms;
 	bool emulated;
 	uint64_t pool_size;
 	struct capacity capacity;
@@ -16,15 +18,25 @@ struct core_settings {
 /* Each part stands on those above it. */
 struct core {
 	struct core_settings settings;
+	struct db *db;
+	struct tenants *tenants;
+	struct keys keys;
+	struct records records;
 	struct machine_host host;
 	struct template *template;
 	struct snapshots *snapshots;
 	struct pool *pool;
 	struct admission *admission;
 	struct sandboxes *sandboxes;
+	struct ledger *ledger;
+	struct keeper *keeper;
 };
 
 struct core *core_start(const struct core_settings *settings, struct error *err);
+
+/* Each also sees to the tenant's runs, waiting or not. */
+bool core_set_quotas(struct core *core, struct tenant *tenant, const json_t *quotas, struct error *err);
+bool core_delete_tenant(struct core *core, struct tenant *tenant, struct error *err);
 
 /* Takes no new work. With `force`, cancels what there is. */
 void core_close(struct core *core, bool force);

@@ -26,13 +26,6 @@ struct pool {
 	struct machine *ready[];
 };
 
-static void wait_until(struct pool *pool, int64_t deadline)
-{
-	struct timespec until = { deadline / 1000, deadline % 1000 * 1000000 };
-
-	pthread_cond_clockwait(&pool->changed, &pool->lock, CLOCK_MONOTONIC, &until);
-}
-
 /* False when the pool is stopping. */
 static bool await_need(struct pool *pool, int64_t not_before)
 {
@@ -45,7 +38,7 @@ static bool await_need(struct pool *pool, int64_t not_before)
 		if (pool->count == pool->size)
 			pthread_cond_wait(&pool->changed, &pool->lock);
 		else if (now_ms() < due)
-			wait_until(pool, due);
+			cond_wait_until(&pool->changed, &pool->lock, due);
 		else
 			return true;
 	}

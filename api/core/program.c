@@ -168,6 +168,6 @@ bool program_from_source(struct program *program, struct source *source, struct 
 
 void program_release(struct program *program)
 {
-	json_decref(program->argv);
+	json_decref(take(program->argv));
 	buf_release(&program->content);
 }

@@ -14,8 +14,9 @@
 #define REPORT_TIMEOUT SECONDS(1) /* from a closed stream to the VMM's word on why */
 
 struct run {
-	const struct run_spec *spec;
+	struct run_spec spec;
 	struct sandbox *sandbox;
+	struct meter *meter;
 	struct machine *machine;
 	int sock; /* to the agent */
 	struct wait
@@ -23,6 +24,7 @@ struct run {
 
 	/* The first side's. */
 	uint64_t files_put;
+	bool put_failed;
 	atomic_bool start_sent;
 
 	/* The second side's. */
@@ -41,7 +43,7 @@ struct run {
 void run_spec_release(struct run_spec *spec)
 {
 	program_release(&spec->program);
-	json_decref(spec->env);
+	json_decref(take(spec->env));
 	buf_release(&spec->input);
 }
 
@@ -58,6 +60,23 @@ void run_stop(struct run *run, enum run_reason reason, const char *format, ...)
 	run->stopped = true;
 	machine_kill(run->machine);
 	shutdown(run->sock, SHUT_RDWR);
+}
+
+/* A failed write may have left half a frame, so it is the last. The reading side finds out why. */
+static bool put(struct run *run, enum frame_type type, const char *data, size_t len)
+{
+	struct error ignored;
+
+	run->put_failed = run->put_failed || !frame_write(run->sock, type, data, len, run->wait, &ignored);
+	return !run->put_failed;
+}
+
+static bool put_json(struct run *run, enum frame_type type, const json_t *object)
+{
+	scoped_buf text = { 0 };
+
+	json_add_to_buf(&text, object);
+	return put(run, type, text.data, text.len);
 }
 
 static json_t *make_request(const struct run_spec *spec)
@@ -77,8 +96,8 @@ static json_t *make_request(const struct run_spec *spec)
 static void open_stream(struct run *run)
 {
 	int64_t longest =
-		2 * TRANSFER_TIMEOUT + SILENCE_TIMEOUT + run->spec->timeout_ms + RUN_GRACE;
-	scoped_json *request = make_request(run->spec);
+		2 * TRANSFER_TIMEOUT + SILENCE_TIMEOUT + run->spec.timeout_ms + RUN_GRACE;
+	scoped_json *request = make_request(&run->spec);
 	struct error err;
 
 	machine_set_deadline(run->machine, now_ms() + TRANSFER_TIMEOUT);
@@ -87,23 +106,33 @@ static void open_stream(struct run *run)
 	run->reader = frame_reader_new(run->sock);
 	if (run->sock < 0)
 		run_stop(run, RUN_VM_FAILED, "%s", err.message);
-	else
-		frame_write_json(run->sock, FRAME_REQUEST, request, run->wait, &err);
+	put_json(run, FRAME_REQUEST, request);
 }
 
-struct run *run_new(struct sandboxes *table, const struct run_spec *spec, int client_fd,
-		    struct error *err)
+struct run *run_new(struct sandboxes *table, struct ledger *ledger, const struct caller *caller,
+		    struct run_spec *spec, int client_fd, struct error *err)
 {
-	struct sandbox *sandbox = sandbox_new(table, &spec->size, client_fd, err);
+	if (!tenant_may_run(caller->tenant, &spec->size, &spec->timeout_ms, err))
+		return NULL;
 
-	if (!sandbox)
+	/* The tenant's budget, or the tenant, may go during the wait. */
+	scoped(sandbox) *sandbox = sandbox_new(table, caller->tenant, &spec->size, client_fd, err);
+	bool may_run = sandbox && tenant_may_run(caller->tenant, &spec->size, &spec->timeout_ms, err);
+	struct meter *meter = may_run ? ledger_open_meter(ledger, caller, sandbox, err) : NULL;
+
+	if (!meter)
 		return NULL;
 
 	struct run *run = NEW(struct run);
 
-	run->spec = spec;
-	run->sandbox = sandbox;
+	run->spec = *spec;
+	spec->program = (struct program){ 0 };
+	spec->env = NULL;
+	spec->input = (struct buf){ 0 };
+
 	run->machine = sandbox_machine(sandbox);
+	run->sandbox = take(sandbox);
+	run->meter = meter;
 	run->sock = -1;
 	run->wait = (struct wait){ NO_DEADLINE, client_fd };
 	run->events.file_bytes_left = MiB(spec->size.disk_mib);
@@ -111,67 +140,98 @@ struct run *run_new(struct sandboxes *table, const struct run_spec *spec, int cl
 	return run;
 }
 
-void run_free(struct run *run)
+static void destroy(struct run *run, const struct run_result *result, int64_t output_bytes)
 {
+	meter_close(run->meter, result, output_bytes);
 	sandbox_free(run->sandbox);
 	frame_reader_free(run->reader);
 	close_fd(&run->sock);
+	run_spec_release(&run->spec);
 	free(run);
+}
+
+void run_free(struct run *run)
+{
+	if (!run->over)
+		run_result_set(&run->result, RUN_CANCELLED, "its request ended first");
+	destroy(run, &run->result, -1);
+}
+
+void run_free_kept(struct run *run, const struct run_result *result, uint64_t output_bytes)
+{
+	destroy(run, result, (int64_t)output_bytes);
 }
 
 const char *run_id(const struct run *run)
 {
-	return sandbox_id(run->sandbox);
+	return sandbox_info(run->sandbox)->id;
 }
 
-/* Towards the task. When a write fails, the reading side will find out why. */
+struct tenant *run_tenant(const struct run *run)
+{
+	return sandbox_info(run->sandbox)->tenant;
+}
+
+const struct run_spec *run_spec(const struct run *run)
+{
+	return &run->spec;
+}
+
+void run_forget_client(struct run *run)
+{
+	run->wait.cancel_fd = -1;
+}
+
+/* Towards the task. */
 
 bool run_put_file(struct run *run, const struct file_entry *entry)
 {
 	scoped_json *object = file_entry_to_json(entry);
-	struct error ignored;
 
 	if (++run->files_put > FILES_MAX)
 		run_stop(run, RUN_VM_FAILED, "more than %d files were sent", FILES_MAX);
-	return frame_write_json(run->sock, FRAME_FILE, object, run->wait, &ignored);
+	return put_json(run, FRAME_FILE, object);
 }
 
 bool run_put_file_data(struct run *run, const char *data, size_t len)
 {
-	struct error ignored;
-
-	return frame_write_bytes(run->sock, FRAME_FILE_DATA, data, len, run->wait, &ignored);
+	for (size_t at = 0; at < len; at += FRAME_DATA_MAX)
+		put(run, FRAME_FILE_DATA, data + at, MIN(len - at, FRAME_DATA_MAX));
+	return run_took_all(run);
 }
 
-static bool put_whole_file(struct run *run, const struct file_entry *entry,
-			   const struct buf *content)
+static void put_whole_file(struct run *run, const struct file_entry *entry, const struct buf *content)
 {
-	return run_put_file(run, entry) && run_put_file_data(run, content->data, content->len);
+	run_put_file(run, entry);
+	run_put_file_data(run, content->data, content->len);
 }
 
 /* The program comes last, so that a copy of it among the files does not undo its tidying. */
 bool run_start(struct run *run)
 {
 	static const struct file_entry input = { .path = INPUT_PATH, .mode = 0600 };
-	const struct run_spec *spec = run->spec;
-	const struct program *program = &spec->program;
-	struct error ignored;
+	struct run_spec *spec = &run->spec;
 
-	if ((spec->input.len > 0 && !put_whole_file(run, &input, &spec->input)) ||
-	    (program->file.path[0] && !put_whole_file(run, &program->file, &program->content)))
-		return false;
+	if (spec->input.len > 0)
+		put_whole_file(run, &input, &spec->input);
+	if (spec->program.file.path[0])
+		put_whole_file(run, &spec->program.file, &spec->program.content);
+	run_spec_release(spec);
 
 	/* The guest may still be storing files, so the timeout waits for its word that it began. */
 	machine_set_deadline(run->machine, now_ms() + SILENCE_TIMEOUT);
 	run->start_sent = true;
-	return frame_write(run->sock, FRAME_START, NULL, 0, run->wait, &ignored);
+	return put(run, FRAME_START, NULL, 0);
 }
 
 bool run_put_input(struct run *run, const char *data, size_t len)
 {
-	struct error ignored;
+	return put(run, FRAME_STDIN, data, len);
+}
 
-	return frame_write(run->sock, FRAME_STDIN, data, len, run->wait, &ignored);
+bool run_took_all(const struct run *run)
+{
+	return !run->put_failed && !run->stopped;
 }
 
 /* From the task. */
@@ -179,7 +239,7 @@ bool run_put_input(struct run *run, const char *data, size_t len)
 static void explain_deadline(struct run *run)
 {
 	if (run->events.phase == AGENT_RUNNING)
-		run_result_set_timeout(&run->result, run->spec->timeout_ms);
+		run_result_set_timeout(&run->result, run->spec.timeout_ms);
 	else if (run->events.phase == AGENT_STARTING && run->start_sent)
 		run_result_set(&run->result, RUN_VM_FAILED, "the guest did not start the task");
 	else
@@ -192,8 +252,8 @@ static void explain_failure(struct run *run, const struct error *err)
 	struct run_result *result = &run->result;
 	struct vmm_report report;
 
-	if (sandbox_is_cancelled(run->sandbox))
-		run_result_set(result, RUN_CANCELLED, "the run was cancelled");
+	if (sandbox_why_cancelled(run->sandbox))
+		run_result_set(result, RUN_CANCELLED, "%s", sandbox_why_cancelled(run->sandbox));
 	else if (run->stopped)
 		run_result_set(result, run->stop_reason, "%s", run->stop_cause.message);
 	else if (err->kind == ERROR_CANCELLED)
@@ -214,7 +274,7 @@ static void explain_failure(struct run *run, const struct error *err)
 static void note_start(struct run *run)
 {
 	sandbox_set_state(run->sandbox, SANDBOX_RUNNING);
-	machine_set_deadline(run->machine, now_ms() + run->spec->timeout_ms + RUN_GRACE);
+	machine_set_deadline(run->machine, now_ms() + run->spec.timeout_ms + RUN_GRACE);
 }
 
 static bool note_end(struct run *run, const struct frame *frame, struct error *err)
@@ -223,9 +283,9 @@ static bool note_end(struct run *run, const struct frame *frame, struct error *e
 
 	sandbox_set_state(run->sandbox, SANDBOX_FINISHING);
 	machine_set_deadline(run->machine, now_ms() + TRANSFER_TIMEOUT);
-	run->over = !run->spec->return_files;
-	return report && run_result_from_agent(&run->result, report, run->spec->timeout_ms,
-					       &run->spec->size, err);
+	run->over = !run->spec.return_files;
+	return report && run_result_from_agent(&run->result, report, run->spec.timeout_ms,
+					       &run->spec.size, err);
 }
 
 static bool read_frame(struct run *run, struct frame *frame, struct error *err)
@@ -265,9 +325,20 @@ struct run_event run_next(struct run *run)
 	return (struct run_event){ .type = FRAME_EXIT, .result = &run->result };
 }
 
-bool run_signal(struct sandboxes *table, const char *id, int signal, struct error *err)
+struct frame run_event_to_frame(const struct run_event *event, struct buf *storage)
 {
-	scoped_fd int sock = sandboxes_connect(table, id, err);
+	if (event->type != FRAME_FILE)
+		return (struct frame){ event->type, event->data, event->len };
+
+	scoped_json *entry = file_entry_to_json(event->file);
+
+	json_add_to_buf(storage, entry);
+	return (struct frame){ FRAME_FILE, storage->data, storage->len };
+}
+
+bool run_signal(struct sandboxes *table, const struct tenant *tenant, const char *id, int signal, struct error *err)
+{
+	scoped_fd int sock = sandboxes_connect(table, tenant, id, err);
 	scoped_json *request = agent_request("signal");
 
 	json_object_update_new(request,

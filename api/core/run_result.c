@@ -81,3 +81,48 @@ void run_result_from_vmm(struct run_result *result, const struct vmm_report *rep
 	result->console_len = report->console_len;
 	memcpy(result->console, report->console, report->console_len);
 }
+
+json_t *run_result_to_json(const char *id, const struct run_result *result)
+{
+	json_t *object = json_pack("{ss ss si}", "id", id, "reason",
+				   run_reason_name(result->reason), "exit_code", result->exit_code);
+
+	if (result->signal)
+		json_object_set_new(object, "signal", json_integer(result->signal));
+	if (result->message[0])
+		json_object_set_new(object, "message", json_text(result->message));
+	if (result->console_len > 0)
+		json_set_bytes(object, "console", result->console, result->console_len);
+	if (result->has_usage)
+		json_object_set_new(object, "usage",
+				    json_pack("{sI sI sI}", "wall_ms", (json_int_t)result->wall_ms,
+					      "cpu_ms", (json_int_t)result->cpu_ms,
+					      "peak_memory_bytes",
+					      (json_int_t)result->peak_memory_bytes));
+	return object;
+}
+
+bool run_result_from_json(struct run_result *result, const json_t *object)
+{
+	const json_t *usage = json_object_get(object, "usage");
+	const char *reason, *message = "";
+	scoped_buf console = { 0 };
+	struct error ignored;
+
+	*result = (struct run_result){
+		.has_usage = usage != NULL,
+		.wall_ms = json_integer_value(json_object_get(usage, "wall_ms")),
+		.cpu_ms = json_integer_value(json_object_get(usage, "cpu_ms")),
+		.peak_memory_bytes = json_integer_value(json_object_get(usage, "peak_memory_bytes")),
+	};
+	if (json_unpack((json_t *)object, "{ss si s?i s?s}", "reason", &reason, "exit_code",
+			&result->exit_code, "signal", &result->signal, "message", &message) < 0 ||
+	    !json_get_bytes(object, "console", &console, &ignored))
+		return false;
+	snprintf(result->message, sizeof(result->message), "%s", message);
+	result->console_len = MIN(console.len, sizeof(result->console));
+	memcpy(result->console, buf_text(&console), result->console_len);
+	while (result->reason < ARRAY_LEN(reasons) && !streq(reason, reasons[result->reason].name))
+		result->reason++;
+	return result->reason < ARRAY_LEN(reasons);
+}

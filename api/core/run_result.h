@@ -44,3 +44,7 @@ bool run_result_from_agent(struct run_result *result, const json_t *report, int6
 			   const struct vm_size *size, struct error *err);
 
 void run_result_from_vmm(struct run_result *result, const struct vmm_report *report);
+
+/* As the API gives it, without output and files. Results are stored in this form too. */
+json_t *run_result_to_json(const char *id, const struct run_result *result);
+bool run_result_from_json(struct run_result *result, const json_t *object);

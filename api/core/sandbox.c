@@ -1,31 +1,32 @@
 #include "api/core/sandbox.h"
 
-#include <sodium.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/queue.h>
-#include <sys/utsname.h>
 
-static const char id_alphabet[] = "abcdefghijklmnopqrstuvwxyz0123456789";
+#include "api/core/ids.h"
+
+#define USUAL_WEIGHT 100 /* a new cgroup's */
+#define SHUTTING_DOWN "the daemon was shut down by force"
 
 struct sandbox {
 	TAILQ_ENTRY(sandbox) entry;
 	struct sandboxes *table;
 	struct sandbox_info info;
 	struct machine *machine; /* NULL at first */
-	atomic_bool cancelled;
+	unsigned weight;
+	const char *_Atomic why_cancelled;
 };
 
 struct sandboxes {
 	struct admission *admission;
 	struct pool *pool;
 	char node_id[NODE_ID_CHARS];
+	atomic_bool all_cancelled;
 
 	pthread_mutex_t lock;
 	TAILQ_HEAD(, sandbox) all;
 	size_t count;
 	unsigned vcpus;
-	bool all_cancelled;
 };
 
 const char *sandbox_state_name(enum sandbox_state state)
@@ -39,26 +40,13 @@ const char *sandbox_state_name(enum sandbox_state state)
 	return names[state];
 }
 
-/* Every id begins with its node's, so that a proxy can route by id alone. */
-static void name_node(char node_id[NODE_ID_CHARS])
-{
-	uint8_t digest[crypto_generichash_BYTES_MIN];
-	struct utsname host;
-
-	uname(&host);
-	crypto_generichash(digest, sizeof(digest), (uint8_t *)host.nodename, strlen(host.nodename),
-			   NULL, 0);
-	for (size_t i = 0; i < NODE_ID_CHARS; i++)
-		node_id[i] = id_alphabet[digest[i] % strlen(id_alphabet)];
-}
-
-struct sandboxes *sandboxes_new(struct admission *admission, struct pool *pool)
+struct sandboxes *sandboxes_new(const char *node_id, struct admission *admission, struct pool *pool)
 {
 	struct sandboxes *table = NEW(struct sandboxes);
 
 	table->admission = admission;
 	table->pool = pool;
-	name_node(table->node_id);
+	memcpy(table->node_id, node_id, NODE_ID_CHARS);
 	pthread_mutex_init(&table->lock, NULL);
 	TAILQ_INIT(&table->all);
 	return table;
@@ -69,7 +57,13 @@ void sandboxes_free(struct sandboxes *table)
 	free(table);
 }
 
-struct sandbox_info *sandboxes_list(struct sandboxes *table, size_t *count)
+static bool is_in(const struct sandbox *sandbox, const struct tenant *scope)
+{
+	return !scope || sandbox->info.tenant == scope;
+}
+
+struct sandbox_info *sandboxes_list(struct sandboxes *table, const struct tenant *scope,
+				    size_t *count)
 {
 	scoped_lock(&table->lock);
 	struct sandbox_info *list = xcalloc(table->count, sizeof(*list));
@@ -77,72 +71,101 @@ struct sandbox_info *sandboxes_list(struct sandboxes *table, size_t *count)
 
 	*count = 0;
 	TAILQ_FOREACH(sandbox, &table->all, entry)
-		list[(*count)++] = sandbox->info;
+		if (is_in(sandbox, scope))
+			list[(*count)++] = sandbox->info;
 	return list;
 }
 
-static struct sandbox *find(struct sandboxes *table, const char *id, struct error *err)
+static struct sandbox *find(struct sandboxes *table, const struct tenant *scope, const char *id,
+			    struct error *err)
 {
 	struct sandbox *sandbox;
 
 	TAILQ_FOREACH(sandbox, &table->all, entry)
-		if (streq(sandbox->info.id, id))
+		if (is_in(sandbox, scope) && streq(sandbox->info.id, id))
 			return sandbox;
 	fail_as(err, ERROR_NOT_FOUND, "nothing with the id %.100s is running", id);
 	return NULL;
 }
 
-static void cancel(struct sandbox *sandbox)
+static void cancel(struct sandbox *sandbox, const char *why)
 {
-	sandbox->cancelled = true;
+	if (!sandbox->why_cancelled)
+		sandbox->why_cancelled = why;
 	if (sandbox->machine)
 		machine_kill(sandbox->machine);
 }
 
-bool sandboxes_cancel(struct sandboxes *table, const char *id, struct error *err)
+struct tenant *sandboxes_cancel(struct sandboxes *table, const struct tenant *scope, const char *id,
+				struct error *err)
 {
 	scoped_lock(&table->lock);
-	struct sandbox *sandbox = find(table, id, err);
+	struct sandbox *sandbox = find(table, scope, id, err);
 
-	if (sandbox)
-		cancel(sandbox);
-	return sandbox != NULL;
+	if (!sandbox)
+		return NULL;
+	cancel(sandbox, "the run was cancelled");
+	return sandbox->info.tenant;
 }
 
-void sandboxes_cancel_all(struct sandboxes *table)
+void sandboxes_cancel_tenant(struct sandboxes *table, const struct tenant *tenant, const char *why)
 {
 	scoped_lock(&table->lock);
 	struct sandbox *sandbox;
 
-	table->all_cancelled = true;
 	TAILQ_FOREACH(sandbox, &table->all, entry)
-		cancel(sandbox);
+		if (is_in(sandbox, tenant))
+			cancel(sandbox, why);
+}
+
+void sandboxes_cancel_all(struct sandboxes *table)
+{
+	table->all_cancelled = true;
+	sandboxes_cancel_tenant(table, NULL, SHUTTING_DOWN);
 }
 
 /* Connecting never waits, so it can be done under the lock, which keeps the machine there. */
-int sandboxes_connect(struct sandboxes *table, const char *id, struct error *err)
+int sandboxes_connect(struct sandboxes *table, const struct tenant *scope, const char *id,
+		      struct error *err)
 {
 	scoped_lock(&table->lock);
-	const struct sandbox *sandbox = find(table, id, err);
+	const struct sandbox *sandbox = find(table, scope, id, err);
 
 	if (sandbox && sandbox->info.state == SANDBOX_RUNNING)
 		return machine_connect(sandbox->machine, err);
 	if (sandbox)
-		fail_as(err, ERROR_CONFLICT, "%s is %s", id,
-			sandbox_state_name(sandbox->info.state));
+		fail_as(err, ERROR_CONFLICT, "%s is %s", id, sandbox_state_name(sandbox->info.state));
 	return -1;
 }
 
-static struct sandbox *enlist(struct sandboxes *table, const struct vm_size *size)
+/*
+ * A pooled VM has its cgroup before it has a tenant, and moving a process is slow. So tenants have
+ * no cgroups; each one's weight is divided among its VMs.
+ */
+void sandboxes_reweigh(struct sandboxes *table, const struct tenant *tenant)
+{
+	scoped_lock(&table->lock);
+	unsigned weight = tenant->quota[QUOTA_CPU_WEIGHT], count = 0;
+	struct sandbox *sandbox;
+
+	TAILQ_FOREACH(sandbox, &table->all, entry)
+		count += is_in(sandbox, tenant);
+	weight = MAX(weight / MAX(count, 1), 1);
+	TAILQ_FOREACH(sandbox, &table->all, entry)
+		if (is_in(sandbox, tenant) && sandbox->machine && sandbox->weight != weight)
+			machine_set_weight(sandbox->machine, sandbox->weight = weight);
+}
+
+static struct sandbox *enlist(struct sandboxes *table, struct tenant *tenant,
+			      const struct vm_size *size)
 {
 	struct sandbox *sandbox = NEW(struct sandbox);
-	char *id = sandbox->info.id;
 
 	sandbox->table = table;
-	sandbox->info = (struct sandbox_info){ "", SANDBOX_STARTING, *size, wall_ms(), now_ms() };
-	memcpy(id, table->node_id, NODE_ID_CHARS);
-	for (size_t i = NODE_ID_CHARS; i < SANDBOX_ID_CHARS; i++)
-		id[i] = id_alphabet[randombytes_uniform((uint32_t)strlen(id_alphabet))];
+	sandbox->weight = USUAL_WEIGHT;
+	sandbox->info = (struct sandbox_info){ "", tenant, SANDBOX_STARTING, *size, wall_ms(), now_ms() };
+	id_fill(mempcpy(sandbox->info.id, table->node_id, NODE_ID_CHARS),
+		SANDBOX_ID_CHARS - NODE_ID_CHARS);
 
 	scoped_lock(&table->lock);
 
@@ -158,8 +181,8 @@ static void give_machine(struct sandbox *sandbox, struct machine *machine)
 	scoped_lock(&sandbox->table->lock);
 
 	sandbox->machine = machine;
-	if (sandbox->cancelled || sandbox->table->all_cancelled)
-		cancel(sandbox);
+	if (sandbox->why_cancelled || sandbox->table->all_cancelled)
+		cancel(sandbox, SHUTTING_DOWN);
 }
 
 static void return_ticket(void *ticket)
@@ -167,15 +190,15 @@ static void return_ticket(void *ticket)
 	ticket_return(ticket);
 }
 
-struct sandbox *sandbox_new(struct sandboxes *table, const struct vm_size *size, int client_fd,
-			    struct error *err)
+struct sandbox *sandbox_new(struct sandboxes *table, struct tenant *tenant,
+			    const struct vm_size *size, int client_fd, struct error *err)
 {
-	struct ticket *ticket = admission_enter(table->admission, size, client_fd, err);
+	struct ticket *ticket = admission_enter(table->admission, tenant, size, client_fd, err);
 
 	if (!ticket)
 		return NULL;
 
-	struct sandbox *sandbox = enlist(table, size);
+	struct sandbox *sandbox = enlist(table, tenant, size);
 	struct machine *machine = pool_take(table->pool, size, err);
 
 	if (!machine) {
@@ -185,6 +208,7 @@ struct sandbox *sandbox_new(struct sandboxes *table, const struct vm_size *size,
 	}
 	machine_when_gone(machine, return_ticket, ticket);
 	give_machine(sandbox, machine);
+	sandboxes_reweigh(table, tenant);
 	return sandbox;
 }
 
@@ -199,14 +223,15 @@ void sandbox_free(struct sandbox *sandbox)
 	pool_note_load(table->pool, table->vcpus);
 	pthread_mutex_unlock(&table->lock);
 
+	sandboxes_reweigh(table, sandbox->info.tenant);
 	if (sandbox->machine)
 		machine_free(sandbox->machine);
 	free(sandbox);
 }
 
-const char *sandbox_id(const struct sandbox *sandbox)
+const struct sandbox_info *sandbox_info(const struct sandbox *sandbox)
 {
-	return sandbox->info.id;
+	return &sandbox->info;
 }
 
 struct machine *sandbox_machine(const struct sandbox *sandbox)
@@ -221,7 +246,7 @@ void sandbox_set_state(struct sandbox *sandbox, enum sandbox_state state)
 	sandbox->info.state = state;
 }
 
-bool sandbox_is_cancelled(const struct sandbox *sandbox)
+const char *sandbox_why_cancelled(const struct sandbox *sandbox)
 {
-	return sandbox->cancelled;
+	return sandbox->why_cancelled;
 }

@@ -7,7 +7,7 @@
 static const char *const run_fields[] = {
 	"code", "code_base64", "language",     "filename", "args",	   "argv",
 	"env",	"stdin",       "stdin_base64", "files",	   "return_files", "timeout_s",
-	"cpus", "memory_mib",  "disk_mib",     "template", NULL,
+	"cpus", "memory_mib",  "disk_mib",     "template", "detach", NULL,
 };
 
 static const char *const file_fields[] = {
@@ -146,7 +146,6 @@ static bool parse_machine(struct run_spec *spec, const json_t *object, struct er
 	const char *template = TEMPLATE_BASE;
 
 	*size = (struct vm_size){ VCPUS_DEFAULT, MEMORY_MIB_DEFAULT, DISK_MIB_DEFAULT };
-	spec->timeout_ms = RUN_TIMEOUT_DEFAULT;
 	return field_count(object, "cpus", 1, VCPUS_MAX, &size->vcpus, err) &&
 	       field_count(object, "memory_mib", MEMORY_MIB_MIN, MEMORY_MIB_MAX, &size->memory_mib,
 			   err) &&
@@ -159,7 +158,7 @@ static bool parse_machine(struct run_spec *spec, const json_t *object, struct er
 			template));
 }
 
-bool run_request_parse(struct run_request *request, const struct buf *text, bool streams_input,
+bool run_request_parse(struct run_request *request, const struct buf *text, bool is_framed,
 		       struct error *err)
 {
 	scoped_json *object = json_parse_object(buf_text(text), text->len, err);
@@ -167,11 +166,12 @@ bool run_request_parse(struct run_request *request, const struct buf *text, bool
 	size_t total = 0;
 	bool has_input;
 
-	spec->streams_input = streams_input;
 	if (!object || !fields_check(object, run_fields, err) ||
+	    !field_flag(object, "detach", &request->detach, err) ||
 	    !field_bytes(object, "stdin", &spec->input, &has_input, err))
 		return false;
-	if (has_input && streams_input)
+	spec->streams_input = is_framed && !request->detach;
+	if (has_input && spec->streams_input)
 		return fail_as(err, ERROR_INVALID, "on a framed stream, \"stdin\" comes in frames");
 	return (json_object_get(object, "argv") ? parse_argv : parse_code)(&spec->program, object,
 									   &total, err) &&
@@ -186,14 +186,15 @@ void run_request_release(struct run_request *request)
 	json_decref(request->files);
 }
 
-bool run_request_put_files(const struct run_request *request, struct run *run)
+bool run_request_put_files(struct run_request *request, struct run *run)
 {
 	struct file_entry entry;
 	struct error never;
+	scoped_json *files = take(request->files);
 	json_t *file;
 	size_t i;
 
-	json_array_foreach(request->files, i, file) {
+	json_array_foreach(files, i, file) {
 		scoped_buf content = { 0 };
 
 		if (!parse_file(file, &entry, &content, &never) || !run_put_file(run, &entry) ||
@@ -201,24 +202,4 @@ bool run_request_put_files(const struct run_request *request, struct run *run)
 			return false;
 	}
 	return true;
-}
-
-json_t *run_result_to_json(const char *id, const struct run_result *result)
-{
-	json_t *object = json_pack("{ss ss si}", "id", id, "reason",
-				   run_reason_name(result->reason), "exit_code", result->exit_code);
-
-	if (result->signal)
-		json_object_set_new(object, "signal", json_integer(result->signal));
-	if (result->message[0])
-		json_object_set_new(object, "message", json_text(result->message));
-	if (result->console_len > 0)
-		json_set_bytes(object, "console", result->console, result->console_len);
-	if (result->has_usage)
-		json_object_set_new(object, "usage",
-				    json_pack("{sI sI sI}", "wall_ms", (json_int_t)result->wall_ms,
-					      "cpu_ms", (json_int_t)result->cpu_ms,
-					      "peak_memory_bytes",
-					      (json_int_t)result->peak_memory_bytes));
-	return object;
 }

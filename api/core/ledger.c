@@ -1,0 +1,249 @@
+#include "api/core/ledger.h"
+
+#include <sys/queue.h>
+
+#include "api/core/books.h"
+#include "common/log.h"
+
+#define TICK_MS 500
+#define BOOKING_PERIOD SECONDS(10)
+#define SWEEP_PERIOD MINUTES(1)
+
+struct meter {
+	LIST_ENTRY(meter) entry;
+	struct ledger *ledger;
+	const struct sandbox *sandbox;
+	struct tenant *tenant;
+	int64_t cpu_ms; /* the VMM's, at the last reading */
+	int64_t booked_cpu_ms, booked_at;
+};
+
+struct ledger {
+	const struct records *records;
+	struct sandboxes *sandboxes;
+	int64_t keep_ms;
+	pthread_t thread;
+	int64_t month, swept_at; /* the thread's */
+
+	pthread_mutex_t write_lock; /* of whoever empties `unwritten`; taken before `lock` */
+	bool write_failed;
+
+	pthread_mutex_t lock;
+	pthread_cond_t stop;
+	bool stopping;
+	LIST_HEAD(, meter) meters;
+	json_t *unwritten; /* parameters of the query "book", oldest first */
+};
+
+static void read_meter(struct meter *meter)
+{
+	int64_t cpu_ms = machine_cpu_ms(sandbox_machine(meter->sandbox));
+
+	cpu_ms = MAX(cpu_ms, meter->cpu_ms);
+	meter->tenant->cpu_ms_this_month += cpu_ms - meter->cpu_ms;
+	meter->cpu_ms = cpu_ms;
+}
+
+/* Returns the booking, which stays the ledger's. */
+static json_t *book(struct meter *meter)
+{
+	const struct sandbox_info *info = sandbox_info(meter->sandbox);
+	int64_t now = now_ms();
+	json_t *booking = json_pack("{ss ss sI sI sI}", "run", info->id, "tenant", meter->tenant->name,
+				    "now", wall_ms(), "cpu_ms", meter->cpu_ms - meter->booked_cpu_ms,
+				    "mib_ms", (now - meter->booked_at) * info->size.memory_mib);
+
+	meter->booked_cpu_ms = meter->cpu_ms;
+	meter->booked_at = now;
+	json_array_append_new(meter->ledger->unwritten, booking);
+	return booking;
+}
+
+static json_t *oldest_unwritten(struct ledger *ledger, bool drop_one_first)
+{
+	scoped_lock(&ledger->lock);
+
+	if (drop_one_first)
+		json_array_remove(ledger->unwritten, 0);
+	return json_deep_copy(json_array_get(ledger->unwritten, 0));
+}
+
+static void write_bookings(struct ledger *ledger)
+{
+	scoped_lock(&ledger->write_lock);
+	struct error err;
+
+	for (json_t *next = oldest_unwritten(ledger, false); next; next = oldest_unwritten(ledger, true)) {
+		enum db_commit commit = json_object_get(next, "output_bytes") ? DB_DURABLE : DB_QUICK;
+		bool failed_before = ledger->write_failed;
+
+		ledger->write_failed = !db_change(ledger->records->db, "book", next, commit, &err);
+		if (ledger->write_failed && !failed_before)
+			log_line("usage and results wait in memory: %s", err.message);
+		if (ledger->write_failed)
+			return;
+	}
+}
+
+struct meter *ledger_open_meter(struct ledger *ledger, const struct caller *caller,
+				const struct sandbox *sandbox, struct error *err)
+{
+	json_t *params = json_pack("{ss ss ss sI}", "run", sandbox_info(sandbox)->id, "tenant",
+				   caller->tenant->name, "actor", caller->actor, "now", wall_ms());
+
+	if (!db_change(ledger->records->db, "begin_run", params, DB_QUICK, err))
+		return NULL;
+
+	scoped_lock(&ledger->lock);
+	struct meter *meter = NEW(struct meter);
+
+	*meter = (struct meter){ .ledger = ledger, .sandbox = sandbox, .tenant = caller->tenant };
+	meter->cpu_ms = meter->booked_cpu_ms = machine_cpu_ms(sandbox_machine(sandbox));
+	meter->booked_at = now_ms();
+	LIST_INSERT_HEAD(&ledger->meters, meter, entry);
+	return meter;
+}
+
+void meter_close(struct meter *meter, const struct run_result *result, int64_t output_bytes)
+{
+	struct ledger *ledger = meter->ledger;
+	scoped_heap char *sealed =
+		record_seal_result(meter->tenant, sandbox_info(meter->sandbox)->id, result);
+
+	pthread_mutex_lock(&ledger->lock);
+	LIST_REMOVE(meter, entry);
+	read_meter(meter);
+	json_object_update_new(book(meter),
+			       json_pack("{ss so*}", "sealed_result", sealed, "output_bytes",
+					 output_bytes < 0 ? NULL : json_integer(output_bytes)));
+	pthread_mutex_unlock(&ledger->lock);
+	free(meter);
+	write_bookings(ledger);
+}
+
+static json_t *unwritten_end(struct ledger *ledger, const char *id)
+{
+	scoped_lock(&ledger->lock);
+	json_t *booking;
+	size_t i;
+
+	json_array_foreach(ledger->unwritten, i, booking)
+		if (json_object_get(booking, "sealed_result") && streq(json_get_text(booking, "run"), id))
+			return json_deep_copy(booking);
+	return NULL;
+}
+
+/* A booking is dropped only once it is written, so looking in this order cannot miss it. */
+bool ledger_find(struct ledger *ledger, const struct tenant *tenant, const char *id,
+		 struct run_record *record, struct error *err)
+{
+	scoped_json *end = unwritten_end(ledger, id);
+	scoped_json *row = records_row(ledger->records, tenant, id, err);
+
+	json_object_update(row, end);
+	return row && record_from_row(record, tenant, row, err);
+}
+
+static bool load_month(struct ledger *ledger, struct error *err)
+{
+	int64_t month = books_month_start(wall_ms());
+
+	if (month == ledger->month)
+		return true;
+
+	scoped_json *rows = books_usage(ledger->records->db, NULL, month, INT64_MAX, err);
+	scoped_heap struct tenant **tenants = tenants_list(ledger->records->tenants);
+	scoped_json *by_name = json_object();
+	json_t *row;
+	size_t i;
+
+	if (!rows)
+		return false;
+	json_array_foreach(rows, i, row)
+		json_object_set(by_name, json_get_text(row, "tenant"), row);
+	for (struct tenant **tenant = tenants; *tenant; tenant++)
+		(*tenant)->cpu_ms_this_month =
+			db_integer(json_object_get(by_name, (*tenant)->name), "cpu_ms");
+	ledger->month = month;
+	return true;
+}
+
+static void sweep(struct ledger *ledger)
+{
+	int64_t now = wall_ms();
+	struct error err;
+
+	if (now_ms() - ledger->swept_at < MIN(ledger->keep_ms, SWEEP_PERIOD))
+		return;
+	ledger->swept_at = now_ms();
+	if (!load_month(ledger, &err) || !records_sweep(ledger->records, now - ledger->keep_ms, &err) ||
+	    !db_change(ledger->records->db, "forget_old_books",
+		       json_pack("{sI}", "before", now - BOOKS_KEPT), DB_QUICK, &err))
+		log_line("cannot sweep out old records: %s", err.message);
+}
+
+/* Waits a tick, and reads every meter. False when the ledger is stopping. */
+static bool tick(struct ledger *ledger)
+{
+	scoped_lock(&ledger->lock);
+	struct meter *meter;
+
+	if (!ledger->stopping)
+		cond_wait_until(&ledger->stop, &ledger->lock, now_ms() + TICK_MS);
+	LIST_FOREACH(meter, &ledger->meters, entry) {
+		read_meter(meter);
+		if (now_ms() - meter->booked_at >= BOOKING_PERIOD - TICK_MS)
+			book(meter);
+		if (!tenant_has_cpu_left(meter->tenant))
+			sandboxes_cancel_tenant(ledger->sandboxes, meter->tenant,
+						"this month's quota \"cpu_budget_s\" is spent");
+	}
+	return !ledger->stopping;
+}
+
+static void *keep_books(void *arg)
+{
+	struct ledger *ledger = arg;
+
+	while (tick(ledger)) {
+		write_bookings(ledger);
+		sweep(ledger);
+	}
+	write_bookings(ledger);
+	return NULL;
+}
+
+struct ledger *ledger_start(const struct records *records, struct sandboxes *sandboxes,
+			    int64_t keep_ms, struct error *err)
+{
+	scoped_heap struct ledger *ledger = NEW(struct ledger);
+
+	*ledger = (struct ledger){
+		.records = records,
+		.sandboxes = sandboxes,
+		.keep_ms = keep_ms,
+		.write_lock = PTHREAD_MUTEX_INITIALIZER,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.stop = PTHREAD_COND_INITIALIZER,
+	};
+	if (!records_recover(records, err) || !load_month(ledger, err))
+		return NULL;
+	ledger->unwritten = json_array();
+	errno = pthread_create(&ledger->thread, NULL, keep_books, ledger);
+	if (errno == 0)
+		return take(ledger);
+	fail_errno(err, "cannot start the ledger");
+	json_decref(ledger->unwritten);
+	return NULL;
+}
+
+void ledger_stop(struct ledger *ledger)
+{
+	pthread_mutex_lock(&ledger->lock);
+	ledger->stopping = true;
+	pthread_cond_signal(&ledger->stop);
+	pthread_mutex_unlock(&ledger->lock);
+	pthread_join(ledger->thread, NULL);
+	json_decref(ledger->unwritten);
+	free(ledger);
+}

@@ -1,0 +1,208 @@
+#include "api/core/tenants.h"
+
+#include <sodium.h>
+#include <string.h>
+
+#include "api/store/master_key.h"
+#include "common/scope.h"
+
+#define NAME_CHARS "abcdefghijklmnopqrstuvwxyz0123456789-"
+
+struct tenants {
+	struct db *db;
+	struct cipher_key master;
+	pthread_mutex_t change_lock; /* held across the database, which readers never wait for */
+
+	pthread_mutex_t lock;
+	struct tenant **by_name;
+	size_t count;
+};
+
+DEFINE_SCOPED(tenants, tenants_free);
+
+/* Where `name` is, or belongs. */
+static size_t place_of(const struct tenants *table, const char *name)
+{
+	size_t low = 0, high = table->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (strcmp(table->by_name[middle]->name, name) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void set_quotas(struct tenant *tenant, const struct quotas *quotas)
+{
+	for (size_t i = 0; i < QUOTA_COUNT; i++)
+		tenant->quota[i] = quotas->limit[i];
+}
+
+static struct tenant *add(struct tenants *table, const char *name, int64_t created_wall_ms,
+			  const struct cipher_key *key, const struct quotas *quotas)
+{
+	scoped_lock(&table->lock);
+	struct tenant *tenant = NEW(struct tenant);
+	size_t place = place_of(table, name);
+
+	snprintf(tenant->name, sizeof(tenant->name), "%s", name);
+	tenant->created_wall_ms = created_wall_ms;
+	tenant->key = *key;
+	set_quotas(tenant, quotas);
+	pthread_mutex_init(&tenant->requests_lock, NULL);
+
+	table->by_name = xreallocarray(table->by_name, table->count + 1, sizeof(tenant));
+	memmove(table->by_name + place + 1, table->by_name + place,
+		(table->count++ - place) * sizeof(tenant));
+	table->by_name[place] = tenant;
+	return tenant;
+}
+
+static bool load(struct tenants *table, const json_t *row, struct error *err)
+{
+	const char *name = json_get_text(row, "name"), *text = json_get_text(row, "quotas");
+	const char *sealed_key = json_get_text(row, "sealed_key");
+	scoped_json *stored = json_parse_object(text, strlen(text), err);
+	struct quotas quotas = quotas_default(false);
+	scoped_buf key = { 0 };
+
+	if (!sealed_key)
+		return true;
+	if (!cipher_open(&table->master, name, sealed_key, &key) || key.len != sizeof(struct cipher_key))
+		return fail(err, "the master key is not the one that this home's tenants were made with");
+	if (!stored || !quotas_update(&quotas, stored, err))
+		return fail_context(err, "the stored quotas of %s", name);
+	add(table, name, db_integer(row, "created_at"), (struct cipher_key *)key.data, &quotas);
+	sodium_memzero(key.data, key.len);
+	return true;
+}
+
+struct tenants *tenants_open(struct db *db, const char *key_path, bool make_key, struct error *err)
+{
+	scoped(tenants) *table = NEW(struct tenants);
+	scoped_json *rows = db_query(db, "tenants", NULL, DB_QUICK, err);
+	bool is_new = json_array_size(rows) == 0;
+	json_t *row;
+	size_t i;
+
+	*table = (struct tenants){
+		.db = db, .change_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER
+	};
+	if (!rows || (is_new && make_key && !master_key_make(key_path, err)) ||
+	    !master_key_read(key_path, &table->master, err))
+		return NULL;
+	json_array_foreach(rows, i, row)
+		if (!load(table, row, err))
+			return NULL;
+	return !is_new || tenants_create(table, TENANT_OF_OWNER, NULL, err) ? take(table) : NULL;
+}
+
+void tenants_free(struct tenants *table)
+{
+	while (table->count > 0)
+		free(table->by_name[--table->count]);
+	free(table->by_name);
+	free(table);
+}
+
+struct tenant *tenants_find(struct tenants *table, const char *name, struct error *err)
+{
+	scoped_lock(&table->lock);
+	size_t place = place_of(table, name);
+	struct tenant *tenant = place < table->count ? table->by_name[place] : NULL;
+
+	if (tenant && streq(tenant->name, name) && !tenant->deleted)
+		return tenant;
+	fail_as(err, ERROR_NOT_FOUND, "there is no tenant \"%.100s\"", name);
+	return NULL;
+}
+
+struct tenant **tenants_list(struct tenants *table)
+{
+	scoped_lock(&table->lock);
+	struct tenant **list = xcalloc(table->count + 1, sizeof(*list)), **end = list;
+
+	for (size_t i = 0; i < table->count; i++)
+		if (!table->by_name[i]->deleted)
+			*end++ = table->by_name[i];
+	return list;
+}
+
+static json_t *stored_form(const struct quotas *quotas)
+{
+	scoped_json *object = quotas_to_json(quotas);
+	scoped_buf text = { 0 };
+
+	json_add_to_buf(&text, object);
+	return json_string(text.data);
+}
+
+static bool check_name(const char *name, struct error *err)
+{
+	size_t len = strlen(name);
+
+	return (len > 0 && len <= TENANT_NAME_MAX && strspn(name, NAME_CHARS) == len && *name != '-') ||
+	       fail_as(err, ERROR_INVALID,
+		       "\"name\" must have 1 to %d of a-z, 0-9 and -, and not begin with -",
+		       TENANT_NAME_MAX);
+}
+
+struct tenant *tenants_create(struct tenants *table, const char *name, const json_t *quotas,
+			      struct error *err)
+{
+	scoped_lock(&table->change_lock);
+	struct quotas limits = quotas_default(streq(name, TENANT_OF_OWNER));
+	int64_t now = wall_ms();
+	struct cipher_key key;
+
+	if (!check_name(name, err) || !quotas_update(&limits, quotas, err))
+		return NULL;
+	if (table->count >= TENANTS_MAX) {
+		fail_as(err, ERROR_CONFLICT, "there are %d tenants already", TENANTS_MAX);
+		return NULL;
+	}
+	random_fill(&key, sizeof(key));
+
+	scoped_heap char *sealed_key = cipher_seal(&table->master, name, &key, sizeof(key));
+	json_t *params = json_pack("{ss sI so ss}", "name", name, "now", now, "quotas",
+				   stored_form(&limits), "sealed_key", sealed_key);
+
+	if (db_change(table->db, "add_tenant", params, DB_DURABLE, err))
+		return add(table, name, now, &key, &limits);
+	if (err->kind == ERROR_CONFLICT)
+		fail_as(err, ERROR_CONFLICT, "there is, or has been, a tenant \"%s\"", name);
+	return NULL;
+}
+
+bool tenants_update(struct tenants *table, struct tenant *tenant, const json_t *quotas,
+		    struct error *err)
+{
+	scoped_lock(&table->change_lock);
+	struct quotas limits = tenant_quotas(tenant);
+
+	if (!quotas_update(&limits, quotas, err) ||
+	    !db_change(table->db, "set_quotas",
+		       json_pack("{ss so}", "name", tenant->name, "quotas", stored_form(&limits)),
+		       DB_DURABLE, err))
+		return false;
+	set_quotas(tenant, &limits);
+	return true;
+}
+
+bool tenants_delete(struct tenants *table, struct tenant *tenant, struct error *err)
+{
+	scoped_lock(&table->change_lock);
+
+	if (streq(tenant->name, TENANT_OF_OWNER))
+		return fail_as(err, ERROR_CONFLICT,
+			       "operators run as \"" TENANT_OF_OWNER "\", so it cannot be deleted");
+	if (!db_change(table->db, "remove_tenant", json_pack("{ss}", "name", tenant->name), DB_DURABLE,
+		       err))
+		return false;
+	tenant->deleted = true;
+	return db_scrub(table->db, err);
+}

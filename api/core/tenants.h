@@ -1,0 +1,29 @@
+/* All tenants, in memory and in the database. Any thread may call. */
+#pragma once
+
+#include "api/core/tenant.h"
+#include "api/store/db.h"
+
+#define TENANT_OF_OWNER "default"
+
+/*
+ * Loads them, and unwraps their keys with the master key in the file `key_path`. With `make_key`,
+ * that is made for a new database.
+ */
+struct tenants *tenants_open(struct db *db, const char *key_path, bool make_key, struct error *err);
+void tenants_free(struct tenants *table);
+
+/* One that has been deleted is ERROR_NOT_FOUND. */
+struct tenant *tenants_find(struct tenants *table, const char *name, struct error *err);
+
+/* Those that are not deleted, by name, up to a NULL. The caller frees the array. */
+struct tenant **tenants_list(struct tenants *table);
+
+/* `quotas` is an object of changes, or NULL. */
+struct tenant *tenants_create(struct tenants *table, const char *name, const json_t *quotas,
+			      struct error *err);
+bool tenants_update(struct tenants *table, struct tenant *tenant, const json_t *quotas,
+		    struct error *err);
+
+/* Revokes its API keys, and destroys the stored copy of the key that opens its data. */
+bool tenants_delete(struct tenants *table, struct tenant *tenant, struct error *err);

@@ -1,0 +1,33 @@
+/*
+ * The daemon's state, in SQLite. Queries are in queries.sql, by name. Their parameters and their
+ * rows are JSON objects of strings, integers and nulls. Any thread may call.
+ */
+#pragma once
+
+#include "common/json.h"
+
+enum db_commit {
+	DB_QUICK,   /* survives the daemon's death */
+	DB_DURABLE, /* survives the host's, and so do all before it */
+};
+
+/* Makes the database, or migrates it. One from a later Mayfly is refused. */
+struct db *db_open(const char *path, struct error *err);
+void db_close(struct db *db);
+
+/*
+ * Runs a query as one transaction, and returns its rows as an array. Takes `params`, which may be
+ * NULL; one that is absent is null. A full disk is ERROR_FULL, a duplicate ERROR_CONFLICT.
+ */
+json_t *db_query(struct db *db, const char *name, json_t *params, enum db_commit commit,
+		 struct error *err);
+
+/* The same, for no rows. */
+bool db_change(struct db *db, const char *name, json_t *params, enum db_commit commit,
+	       struct error *err);
+
+/* Leaves no old copy in the log of what has been deleted or overwritten. */
+bool db_scrub(struct db *db, struct error *err);
+
+/* A row's integer; 0 if it is null. */
+int64_t db_integer(const json_t *row, const char *column);
