@@ -6,9 +6,8 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
-#include "api/http/server.h"
-#include "api/options.h"
-#include "api/v1/v1.h"
+#include "api/listeners.h"
+#include "api/store/master_key.h"
 #include "common/log.h"
 #include "common/paths.h"
 
@@ -17,7 +16,7 @@
 
 struct daemon {
 	struct v1 v1;
-	struct server *server;
+	struct listeners *listeners;
 	int signal_fd;
 };
 
@@ -59,9 +58,14 @@ static void await_reason_to_stop(const struct daemon *daemon, int64_t idle_exit_
 	struct pollfd reasons[] = { { daemon->signal_fd, POLLIN, 0 },
 				    { daemon->v1.shutdown_fd, POLLIN, 0 } };
 
-	for (;;) {
-		int64_t idle_since = server_idle_since(daemon->server), now = now_ms();
-		int64_t deadline = idle_exit_ms ? MIN(idle_since, now) + idle_exit_ms : NO_DEADLINE;
+	for (int64_t busy_at = 0;;) {
+		int64_t now = now_ms(), requests_ended_at = listeners_idle_since(daemon->listeners);
+
+		/* A detached run is work without a request. */
+		busy_at = core_is_busy(daemon->v1.core) ? now
+							: MAX(busy_at, MIN(requests_ended_at, now));
+
+		int64_t deadline = idle_exit_ms ? busy_at + idle_exit_ms : NO_DEADLINE;
 
 		if (deadline <= now ||
 		    poll(reasons, ARRAY_LEN(reasons), timeout_until(deadline)) > 0)
@@ -82,8 +86,16 @@ static void drain(const struct daemon *daemon)
 
 	int64_t deadline = now_ms() + LAST_REPLIES_TIMEOUT;
 
-	while (server_idle_since(daemon->server) == NO_DEADLINE && now_ms() < deadline)
+	while (listeners_idle_since(daemon->listeners) == NO_DEADLINE && now_ms() < deadline)
 		take_signal(daemon, now_ms() + DRAIN_POLL_MS);
+}
+
+static bool check(const struct daemon_options *options, struct error *err)
+{
+	struct cipher_key key;
+
+	return listeners_check(options, err) &&
+	       (!options->core.master_key || master_key_read(options->core.master_key, &key, err));
 }
 
 static bool serve(const struct daemon_options *options, struct error *err)
@@ -93,12 +105,11 @@ static bool serve(const struct daemon_options *options, struct error *err)
 	scoped_fd int lock_fd = path_lock_home(options->core.home, err);
 	scoped(core) *core = lock_fd < 0 ? NULL : core_start(&options->core, err);
 	struct daemon daemon = { .v1 = { core, shutdown_fd }, .signal_fd = signal_fd };
-	scoped(server) *server =
-		core ? server_start(options->socket, v1_routes, &daemon.v1, err) : NULL;
+	scoped(listeners) *listeners = core ? listeners_start(options, &daemon.v1, err) : NULL;
 
-	if (!server)
+	if (!listeners)
 		return false;
-	daemon.server = server;
+	daemon.listeners = listeners;
 	log_line("version " MAYFLY_VERSION " is ready");
 	await_reason_to_stop(&daemon, options->idle_exit_ms);
 	drain(&daemon);
@@ -111,9 +122,11 @@ int main(int argc, char **argv)
 	struct error err;
 
 	umask(077);
+	setrlimit(RLIMIT_CORE,
+		  &(struct rlimit){ 0, 0 }); /* our memory has keys and tenants' bytes */
 	allow_many_files();
 	json_object_seed(0);
-	if (daemon_options_parse(&options, argc, argv, &err) &&
+	if (daemon_options_parse(&options, argc, argv, &err) && check(&options, &err) &&
 	    (options.check_only || serve(&options, &err)))
 		return 0;
 	log_line("%s", err.message);

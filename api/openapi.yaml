@@ -3,11 +3,13 @@ info:
   title: Mayfly
   version: 0.1.0
   description: >-
-    Runs each task in a microVM of its own. The daemon listens on a Unix socket. Where a field `k`
+    Runs each task in a microVM of its own. The daemon listens on a Unix socket, where its owner
+    needs no key, and on TCP if asked to. Where a field `k`
     holds bytes, `k_base64` holds them exactly: give either in a request; a reply adds the second
     whenever the bytes are not UTF-8. In a request, null is the same as leaving a field out.
 servers:
   - url: http://localhost
+security: [{ bearer: [] }, { apiKey: [] }, {}]
 
 paths:
   /v1/runs:
@@ -15,8 +17,11 @@ paths:
       operationId: createRun
       summary: Run one task in a fresh VM
       description: >-
-        The run ends with its connection. `Accept: application/x-ndjson` streams its events.
+        The run ends with its connection, unless it has `detach` or an `Idempotency-Key`.
+        `Accept: application/x-ndjson` streams its events.
         `Upgrade: mayfly-stream` switches to the framed stream that docs/api.md describes.
+      parameters:
+        - { name: Idempotency-Key, in: header, schema: { type: string, minLength: 1, maxLength: 255 } }
       requestBody:
         required: true
         content:
@@ -42,15 +47,37 @@ paths:
               schema: { $ref: "#/components/schemas/RunReply" }
             application/x-ndjson:
               schema: { $ref: "#/components/schemas/RunEvent" }
+        "202":
+          description: The detached run has been started.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Running" }
         "429": { $ref: "#/components/responses/Busy" }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/runs/{id}:
     parameters: [{ $ref: "#/components/parameters/Id" }]
-    delete:
-      operationId: cancelRun
-      summary: Cancel a run
+    get:
+      operationId: getRun
+      summary: A run's state or result; as a stream, a kept run's events from the beginning
       responses:
+        "101": { description: The connection now carries frames. }
+        "200":
+          description: Output and files are there if the run was kept.
+          content:
+            application/json:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/Running"
+                  - $ref: "#/components/schemas/Finished"
+            application/x-ndjson:
+              schema: { $ref: "#/components/schemas/RunEvent" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteRun
+      summary: Cancel a run (202), or forget a finished one (200)
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
         "202": { $ref: "#/components/responses/Accepted" }
         default: { $ref: "#/components/responses/Error" }
 
@@ -69,6 +96,20 @@ paths:
                 signal: { type: integer, minimum: 1, maximum: 64, default: 15 }
       responses:
         "202": { $ref: "#/components/responses/Accepted" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/runs/{id}/files/{path}:
+    parameters:
+      - $ref: "#/components/parameters/Id"
+      - { name: path, in: path, required: true, schema: { type: string }, description: May have slashes. }
+    get:
+      operationId: downloadFile
+      summary: A file that a finished, kept run returned
+      responses:
+        "200":
+          description: Its bytes. If it may not be whole, the reply breaks off.
+          content:
+            application/octet-stream: {}
         default: { $ref: "#/components/responses/Error" }
 
   /v1/sandboxes:
@@ -100,6 +141,148 @@ paths:
               schema: { $ref: "#/components/schemas/Status" }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/usage:
+    get:
+      operationId: getUsage
+      summary: Each tenant's use in a period
+      parameters:
+        - $ref: "#/components/parameters/Tenant"
+        - { name: from, in: query, schema: { type: string }, description: "A date or time, included." }
+        - { name: to, in: query, schema: { type: string }, description: "A date or time, left out." }
+      responses:
+        "200":
+          description: A row for each tenant that had any.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Usage" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/audit:
+    get:
+      operationId: getAudit
+      summary: Who did what, oldest first
+      parameters:
+        - $ref: "#/components/parameters/Tenant"
+        - { name: after, in: query, schema: { type: integer, minimum: 0 }, description: A `seq`. }
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Audit" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tenants:
+    get:
+      operationId: listTenants
+      summary: The tenants that the caller can see
+      responses:
+        "200":
+          description: By name.
+          content:
+            application/json:
+              schema:
+                additionalProperties: false
+                required: [tenants]
+                properties:
+                  tenants: { type: array, items: { $ref: "#/components/schemas/Tenant" } }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: createTenant
+      summary: Add a tenant
+      requestBody:
+        content:
+          application/json:
+            schema:
+              additionalProperties: false
+              required: [name]
+              properties:
+                name: { $ref: "#/components/schemas/Name" }
+                quotas: { $ref: "#/components/schemas/Quotas" }
+      responses:
+        "201": { $ref: "#/components/responses/Tenant" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/tenants/{name}:
+    parameters: [{ name: name, in: path, required: true, schema: { $ref: "#/components/schemas/Name" } }]
+    get:
+      operationId: getTenant
+      summary: A tenant's quotas, and its use of them
+      responses:
+        "200": { $ref: "#/components/responses/Tenant" }
+        default: { $ref: "#/components/responses/Error" }
+    patch:
+      operationId: updateTenant
+      summary: Change the quotas that are named
+      requestBody:
+        content:
+          application/json:
+            schema:
+              additionalProperties: false
+              properties:
+                quotas: { $ref: "#/components/schemas/Quotas" }
+      responses:
+        "200": { $ref: "#/components/responses/Tenant" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteTenant
+      summary: Cancel its runs, revoke its keys and destroy what it has stored
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/keys:
+    get:
+      operationId: listKeys
+      summary: The API keys in force
+      responses:
+        "200":
+          description: Without their secrets.
+          content:
+            application/json:
+              schema:
+                additionalProperties: false
+                required: [keys]
+                properties:
+                  keys:
+                    type: array
+                    items: { $ref: "#/components/schemas/Key", unevaluatedProperties: false }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: createKey
+      summary: Make an API key
+      requestBody:
+        content:
+          application/json:
+            schema:
+              additionalProperties: false
+              properties:
+                role: { enum: [tenant, dashboard, operator], default: tenant }
+                tenant: { $ref: "#/components/schemas/Name" }
+                label: { type: string, maxLength: 200 }
+      responses:
+        "201":
+          description: The only time that its secret is shown.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Key"
+                unevaluatedProperties: false
+                required: [secret]
+                properties:
+                  secret: { type: string, pattern: "^e2b_[0-9a-f]{40}$" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/keys/{id}:
+    parameters: [{ $ref: "#/components/parameters/Id" }]
+    delete:
+      operationId: revokeKey
+      summary: Revoke an API key
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/shutdown:
     post:
       operationId: shutDown
@@ -128,7 +311,12 @@ paths:
         default: { $ref: "#/components/responses/Error" }
 
 components:
+  securitySchemes:
+    bearer: { type: http, scheme: bearer }
+    apiKey: { type: apiKey, in: header, name: X-API-Key }
+
   parameters:
+    Tenant: { name: tenant, in: query, schema: { $ref: "#/components/schemas/Name" } }
     Id: { name: id, in: path, required: true, schema: { $ref: "#/components/schemas/Id" } }
 
   responses:
@@ -137,6 +325,16 @@ components:
       content:
         application/json:
           schema: { type: object, additionalProperties: false }
+    Done:
+      description: It is done.
+      content:
+        application/json:
+          schema: { type: object, additionalProperties: false }
+    Tenant:
+      description: The tenant.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Tenant" }
     Busy:
       description: There is no room now.
       headers:
@@ -153,6 +351,9 @@ components:
   schemas:
     Id: { type: string, pattern: "^[a-z0-9]+$" }
     Base64: { type: string, contentEncoding: base64 }
+    Name: { type: string, pattern: "^[a-z0-9][a-z0-9-]{0,62}$" }
+    Time: { type: string, format: date-time }
+    Limit: { type: [integer, "null"], minimum: 0, description: Null is no limit. }
     Count: { type: integer, minimum: 0 }
 
     Error:
@@ -166,8 +367,8 @@ components:
           required: [code, message]
           properties:
             code:
-              enum: [invalid_request, forbidden, not_found, method_not_allowed, conflict, too_large,
-                     busy, internal, unavailable]
+              enum: [invalid_request, unauthorized, forbidden, quota_exceeded, not_found,
+                     method_not_allowed, conflict, too_large, busy, internal, unavailable, disk_full]
             message: { type: string }
 
     File:
@@ -205,6 +406,7 @@ components:
         memory_mib: { type: integer, minimum: 64, maximum: 262144, default: 512 }
         disk_mib: { type: integer, minimum: 64, maximum: 262144, default: 2048 }
         template: { type: string, default: base }
+        detach: { type: boolean, default: false }
 
     RunResult:
       type: object
@@ -227,11 +429,29 @@ components:
             cpu_ms: { $ref: "#/components/schemas/Count" }
             peak_memory_bytes: { $ref: "#/components/schemas/Count" }
 
+    Running:
+      additionalProperties: false
+      required: [id, state]
+      properties:
+        id: { $ref: "#/components/schemas/Id" }
+        state: { const: running }
+
     RunReply:
-      $ref: "#/components/schemas/RunResult"
+      $ref: "#/components/schemas/RunWithOutput"
       unevaluatedProperties: false
       required: [stdout, stderr]
+
+    Finished:
+      $ref: "#/components/schemas/RunWithOutput"
+      unevaluatedProperties: false
+      required: [state]
       properties:
+        state: { const: finished }
+
+    RunWithOutput:
+      $ref: "#/components/schemas/RunResult"
+      properties:
+        truncated: { const: true, description: A kept run has more than a whole reply holds. }
         stdout: { type: string }
         stdout_base64: { $ref: "#/components/schemas/Base64" }
         stderr: { type: string }
@@ -266,11 +486,12 @@ components:
     Sandbox:
       type: object
       additionalProperties: false
-      required: [id, kind, state, template, cpus, memory_mib, disk_mib, created_at, age_ms]
+      required: [id, kind, state, tenant, template, cpus, memory_mib, disk_mib, created_at, age_ms]
       properties:
         id: { $ref: "#/components/schemas/Id" }
         kind: { enum: [run] }
         state: { enum: [starting, running, finishing] }
+        tenant: { $ref: "#/components/schemas/Name" }
         template: { type: string }
         cpus: { $ref: "#/components/schemas/Count" }
         memory_mib: { $ref: "#/components/schemas/Count" }
@@ -278,10 +499,77 @@ components:
         created_at: { type: string, format: date-time }
         age_ms: { $ref: "#/components/schemas/Count" }
 
+    Quotas:
+      additionalProperties: false
+      properties:
+        vms: { $ref: "#/components/schemas/Limit" }
+        vcpus: { $ref: "#/components/schemas/Limit" }
+        memory_mib: { $ref: "#/components/schemas/Limit" }
+        disk_mib: { $ref: "#/components/schemas/Limit" }
+        stored_mib: { $ref: "#/components/schemas/Limit" }
+        cpu_budget_s: { $ref: "#/components/schemas/Limit" }
+        run_time_s: { $ref: "#/components/schemas/Limit" }
+        requests_per_s: { $ref: "#/components/schemas/Limit" }
+        requests: { $ref: "#/components/schemas/Limit" }
+        cpu_weight: { type: integer, minimum: 1, maximum: 10000 }
+
+    Tenant:
+      additionalProperties: false
+      required: [name, created_at, quotas, used]
+      properties:
+        name: { $ref: "#/components/schemas/Name" }
+        created_at: { $ref: "#/components/schemas/Time" }
+        quotas: { $ref: "#/components/schemas/Quotas" }
+        used: { $ref: "#/components/schemas/Quotas" }
+
+    Key:
+      required: [id, role, label, created_at]
+      properties:
+        id: { $ref: "#/components/schemas/Id" }
+        role: { enum: [tenant, dashboard, operator] }
+        tenant: { $ref: "#/components/schemas/Name" }
+        label: { type: string }
+        created_at: { $ref: "#/components/schemas/Time" }
+
+    Usage:
+      additionalProperties: false
+      required: [from, to, usage]
+      properties:
+        from: { $ref: "#/components/schemas/Time" }
+        to: { $ref: "#/components/schemas/Time" }
+        usage:
+          type: array
+          items:
+            additionalProperties: false
+            required: [tenant, runs, cpu_seconds, mib_seconds]
+            properties:
+              tenant: { $ref: "#/components/schemas/Name" }
+              runs: { $ref: "#/components/schemas/Count" }
+              cpu_seconds: { type: number }
+              mib_seconds: { type: number }
+
+    Audit:
+      additionalProperties: false
+      required: [events]
+      properties:
+        events:
+          type: array
+          items:
+            additionalProperties: false
+            required: [seq, at, actor, action, target]
+            properties:
+              seq: { $ref: "#/components/schemas/Count" }
+              at: { $ref: "#/components/schemas/Time" }
+              actor: { type: string }
+              tenant: { $ref: "#/components/schemas/Name" }
+              action: { type: string }
+              target: { type: string }
+
     Status:
       type: object
       additionalProperties: false
-      required: [version, accel, capacity, pool, jail]
+      description: A key that names a tenant gets only the first two.
+      required: [version, accel]
       properties:
         version: { type: string }
         accel: { enum: [kvm, emulated] }

@@ -6,7 +6,8 @@
 struct daemon_options {
 	struct core_settings core;
 	const char *socket;
-	int64_t idle_exit_ms; /* 0 for never */
+	const char *listen, *tls_cert, *tls_key; /* each may be NULL */
+	int64_t idle_exit_ms;			 /* 0 for never */
 	bool check_only;
 };
 

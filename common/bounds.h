@@ -29,7 +29,7 @@
 #define RUN_TIMEOUT_DEFAULT MINUTES(5)
 #define RUN_TIMEOUT_MAX DAYS(1)
 #define RUN_GRACE SECONDS(3)	     /* past the timeout, for the guest to report it */
-#define TRANSFER_TIMEOUT MINUTES(30) /* for all files in, and again for all files out */
+#define TRANSFER_TIMEOUT MINUTES(30) /* for all files in; for those out, at most */
 #define SILENCE_TIMEOUT SECONDS(60)  /* for a client or a guest that owes the next bytes */
 
 /* A request. */

@@ -40,7 +40,11 @@ void error_set_errno(struct error *err, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	compose(err, closed ? ERROR_CLOSED : full ? ERROR_FULL : ERROR_INTERNAL, strerrordesc_np(errno), format, args);
+	compose(err,
+		closed ? ERROR_CLOSED
+		: full ? ERROR_FULL
+		       : ERROR_INTERNAL,
+		strerrordesc_np(errno), format, args);
 	va_end(args);
 }
 

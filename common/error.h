@@ -11,20 +11,20 @@
 
 /* What a caller may want to tell apart. */
 enum error_kind {
-	ERROR_INTERNAL,	   /* Mayfly or its host is at fault */
-	ERROR_INVALID,	   /* the input is wrong */
-	ERROR_TOO_LARGE,   /* the input is past a limit */
-	ERROR_NOT_FOUND,   /* there is no such thing */
+	ERROR_INTERNAL,	    /* Mayfly or its host is at fault */
+	ERROR_INVALID,	    /* the input is wrong */
+	ERROR_TOO_LARGE,    /* the input is past a limit */
+	ERROR_NOT_FOUND,    /* there is no such thing */
 	ERROR_UNAUTHORIZED, /* we do not know who the caller is */
-	ERROR_DENIED,	   /* the caller may not */
-	ERROR_QUOTA, /* past what the tenant is allowed */
-	ERROR_FULL, /* a disk is */
-	ERROR_CONFLICT,	   /* not in the present state */
-	ERROR_BUSY,	   /* no capacity; later may do */
-	ERROR_UNAVAILABLE, /* the service is not there, or is going away */
-	ERROR_TIMEOUT,	   /* a deadline passed */
-	ERROR_CANCELLED,   /* whoever asked has left */
-	ERROR_CLOSED,	   /* the other end of a stream has gone */
+	ERROR_DENIED,	    /* the caller may not */
+	ERROR_QUOTA,	    /* past what the tenant is allowed */
+	ERROR_FULL,	    /* a disk is */
+	ERROR_CONFLICT,	    /* not in the present state */
+	ERROR_BUSY,	    /* no capacity; later may do */
+	ERROR_UNAVAILABLE,  /* the service is not there, or is going away */
+	ERROR_TIMEOUT,	    /* a deadline passed */
+	ERROR_CANCELLED,    /* whoever asked has left */
+	ERROR_CLOSED,	    /* the other end of a stream has gone */
 };
 
 struct error {

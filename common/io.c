@@ -37,6 +37,14 @@ bool io_wait(int fd, short events, struct wait wait, struct error *err)
 	return true;
 }
 
+bool io_pause(struct wait wait, struct error *err)
+{
+	struct error outcome;
+
+	io_wait(-1, 0, wait, &outcome);
+	return outcome.kind == ERROR_TIMEOUT || fail_as(err, outcome.kind, "%s", outcome.message);
+}
+
 /* After a read or write that failed: waits, if trying again makes sense. */
 static bool may_retry(int fd, short events, struct wait wait, struct error *err)
 {

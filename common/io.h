@@ -21,8 +21,11 @@ struct wait {
 /* `wait`, ending in `ms` if it would otherwise end later. */
 struct wait wait_at_most(struct wait wait, int64_t ms);
 
-/* Waits until poll() reports `events`, an error or a hang-up on `fd`. With -1, only waits. */
+/* Waits until poll() reports `events`, an error or a hang-up on `fd`. */
 bool io_wait(int fd, short events, struct wait wait, struct error *err);
+
+/* Waits for the deadline. Fails only if it is cancelled first. */
+bool io_pause(struct wait wait, struct error *err);
 
 /* Reads at least one byte and returns the count. The end of the stream is ERROR_CLOSED. */
 ssize_t io_read_some(int fd, void *bytes, size_t len, struct wait wait, struct error *err);

@@ -5,3 +5,4 @@
 echo 'print(1)' >trial.py
 python3 trial.py
 env true
+sleep 0.001 # A clone whose timer is dead must not pass.

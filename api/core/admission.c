@@ -152,12 +152,14 @@ static bool leave_queue(struct ticket *ticket, struct error *err)
 	if (ticket->verdict == TURNED_AWAY)
 		return fail_as(err, ERROR_UNAVAILABLE, "the daemon is shutting down");
 	if (ticket->verdict == CROWDED_OUT)
-		return fail_as(err, ERROR_BUSY, "there is no room, and the queue is full; try again soon");
+		return fail_as(err, ERROR_BUSY,
+			       "there is no room, and the queue is full; try again soon");
 
 	decide(ticket, GAVE_UP);
 	admit_waiting(admission);
 	if (err->kind == ERROR_TIMEOUT && quota < QUOTAS_AT_ONCE)
-		fail_as(err, ERROR_BUSY, "your other runs filled the quota \"%s\" for %g s; try again soon",
+		fail_as(err, ERROR_BUSY,
+			"your other runs filled the quota \"%s\" for %g s; try again soon",
 			quota_name(quota), seconds);
 	else if (err->kind == ERROR_TIMEOUT)
 		fail_as(err, ERROR_BUSY, "the host stayed full for %g s; try again soon", seconds);
@@ -180,9 +182,12 @@ struct ticket *admission_enter(struct admission *admission, struct tenant *tenan
 			size->memory_mib, admission->limit.memory_mib);
 		return NULL;
 	}
-	*ticket = (struct ticket){ .admission = admission, .tenant = tenant, .size = *size, .bell_fd = bell_fd };
+	*ticket = (struct ticket){
+		.admission = admission, .tenant = tenant, .size = *size, .bell_fd = bell_fd
+	};
 	arrive(ticket);
-	io_wait(bell_fd, POLLIN, (struct wait){ now_ms() + admission->queue_timeout_ms, client_fd }, err);
+	io_wait(bell_fd, POLLIN, (struct wait){ now_ms() + admission->queue_timeout_ms, client_fd },
+		err);
 	return leave_queue(ticket, err) ? take(ticket) : NULL;
 }
 

@@ -109,6 +109,6 @@ bool agent_await(const struct machine *machine, struct wait wait, struct error *
 			return true;
 		if (sock < 0 || err->kind != ERROR_CLOSED || now_ms() >= wait.deadline)
 			return false;
-		io_wait(-1, 0, WAIT_FOR(RETRY_MS), err);
+		io_pause(WAIT_FOR(RETRY_MS), err);
 	}
 }

@@ -28,8 +28,9 @@ static bool open_store(struct core *core, struct error *err)
 	core->db = db_open(db_path, err);
 	if (!core->db)
 		return false;
-	core->tenants = tenants_open(core->db, settings->master_key ? settings->master_key : key_path,
-				     !settings->master_key, err);
+	core->tenants =
+		tenants_open(core->db, settings->master_key ? settings->master_key : key_path,
+			     !settings->master_key, err);
 	if (!core->tenants)
 		return false;
 	core->keys = (struct keys){ core->db, core->tenants };
@@ -59,14 +60,16 @@ static bool open_for_runs(struct core *core, struct error *err)
 
 	id_fill(fresh_id, NODE_ID_CHARS);
 
-	scoped_json *node = db_query(core->db, "node", json_pack("{ss}", "id", fresh_id), DB_QUICK, err);
+	scoped_json *node =
+		db_query(core->db, "node", json_pack("{ss}", "id", fresh_id), DB_QUICK, err);
 
 	if (!node)
 		return false;
 	core->admission = admission_new(&settings->capacity, settings->queue_timeout_ms);
-	core->sandboxes =
-		sandboxes_new(json_get_text(json_array_get(node, 0), "id"), core->admission, core->pool);
-	core->ledger = ledger_start(&core->records, core->sandboxes, settings->keep_results_ms, err);
+	core->sandboxes = sandboxes_new(json_get_text(json_array_get(node, 0), "id"),
+					core->admission, core->pool);
+	core->ledger =
+		ledger_start(&core->records, core->sandboxes, settings->keep_results_ms, err);
 	core->keeper = keeper_new(&core->records);
 	return core->ledger != NULL;
 }
@@ -82,7 +85,8 @@ struct core *core_start(const struct core_settings *settings, struct error *err)
 	return NULL;
 }
 
-bool core_set_quotas(struct core *core, struct tenant *tenant, const json_t *quotas, struct error *err)
+bool core_set_quotas(struct core *core, struct tenant *tenant, const json_t *quotas,
+		     struct error *err)
 {
 	if (!tenants_update(core->tenants, tenant, quotas, err))
 		return false;

@@ -4,7 +4,7 @@
 #include "api/core/kept.h"
 
 struct core_settings {
-	const char *home; /* the caller holds its lock */
+	const char *home;	/* the caller holds its lock */
 	const char *master_key; /* a file; NULL for one in the home */
 	int64_t keep_results_ms;
 	bool emulated;
@@ -35,7 +35,8 @@ struct core {
 struct core *core_start(const struct core_settings *settings, struct error *err);
 
 /* Each also sees to the tenant's runs, waiting or not. */
-bool core_set_quotas(struct core *core, struct tenant *tenant, const json_t *quotas, struct error *err);
+bool core_set_quotas(struct core *core, struct tenant *tenant, const json_t *quotas,
+		     struct error *err);
 bool core_delete_tenant(struct core *core, struct tenant *tenant, struct error *err);
 
 /* Takes no new work. With `force`, cancels what there is. */

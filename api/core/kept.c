@@ -84,20 +84,21 @@ bool keeper_claim(struct keeper *keeper, const struct tenant *tenant, const char
 
 	cipher_hash(&hash_key, key, strlen(key), claim->key_hash);
 	cipher_hash(&hash_key, request->data, request->len, claim->request_hash);
-	while (!try_hold(keeper, claim)) {
-		io_wait(-1, 0, (struct wait){ now_ms() + CLAIM_RETRY_MS, client_fd }, err);
-		if (err->kind != ERROR_TIMEOUT)
+	while (!try_hold(keeper, claim))
+		if (!io_pause((struct wait){ now_ms() + CLAIM_RETRY_MS, client_fd }, err))
 			return false;
-	}
 
-	json_t *params = json_pack("{ss ss}", "tenant", tenant->name, "idempotency_hash", claim->key_hash);
-	scoped_json *rows = db_query(keeper->records->db, "run_by_idempotency", params, DB_QUICK, err);
+	json_t *params =
+		json_pack("{ss ss}", "tenant", tenant->name, "idempotency_hash", claim->key_hash);
+	scoped_json *rows =
+		db_query(keeper->records->db, "run_by_idempotency", params, DB_QUICK, err);
 	const json_t *earlier = json_array_get(rows, 0);
 
 	if (!earlier)
 		return rows != NULL;
 	claim_release(claim);
-	snprintf(claim->earlier_run, sizeof(claim->earlier_run), "%s", json_get_text(earlier, "id"));
+	snprintf(claim->earlier_run, sizeof(claim->earlier_run), "%s",
+		 json_get_text(earlier, "id"));
 	return streq(json_get_text(earlier, "request_hash"), claim->request_hash) ||
 	       fail_as(err, ERROR_CONFLICT, "this Idempotency-Key started %s, with another request",
 		       claim->earlier_run);
@@ -183,7 +184,8 @@ static void *keep(void *arg)
 	run_start(job->run);
 	while ((event = run_next(job->run)).type != FRAME_EXIT)
 		if (event.type != FRAME_STARTED && !store(job, &event, &err))
-			run_stop(job->run, err.kind == ERROR_QUOTA ? RUN_OUTPUT_LIMIT : RUN_VM_FAILED,
+			run_stop(job->run,
+				 err.kind == ERROR_QUOTA ? RUN_OUTPUT_LIMIT : RUN_VM_FAILED,
 				 "cannot keep the output: %s", err.message);
 
 	struct run_result result = *event.result;

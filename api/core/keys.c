@@ -38,7 +38,8 @@ static bool look_up(const struct keys *keys, const char *secret, struct caller *
 
 	cipher_hash(NULL, secret, strlen(secret), hash);
 
-	scoped_json *rows = db_query(keys->db, "key_by_hash", json_pack("{ss}", "hash", hash), DB_QUICK, err);
+	scoped_json *rows =
+		db_query(keys->db, "key_by_hash", json_pack("{ss}", "hash", hash), DB_QUICK, err);
 	const json_t *key = json_array_get(rows, 0);
 	const char *tenant = json_get_text(key, "tenant");
 
@@ -58,8 +59,9 @@ bool keys_identify(const struct keys *keys, const char *secret, struct caller *c
 		return false;
 	if (caller->role == ROLE_DASHBOARD)
 		return true;
-	caller->tenant = caller->role == ROLE_TENANT ? caller->scope
-						     : tenants_find(keys->tenants, TENANT_OF_OWNER, err);
+	caller->tenant = caller->role == ROLE_TENANT
+				 ? caller->scope
+				 : tenants_find(keys->tenants, TENANT_OF_OWNER, err);
 	return caller->tenant || fail_unknown(err);
 }
 
@@ -78,9 +80,11 @@ static bool check_new(const struct keys *keys, enum role role, const struct tena
 	if (role == ROLE_OPERATOR && tenant)
 		return fail_as(err, ERROR_INVALID, "an operator's key has no \"tenant\"");
 	if (strlen(label) > KEY_LABEL_BYTES_MAX)
-		return fail_as(err, ERROR_INVALID, "\"label\" is longer than %d bytes", KEY_LABEL_BYTES_MAX);
-	return rows && (db_integer(json_array_get(rows, 0), "count") < KEYS_MAX ||
-			fail_as(err, ERROR_CONFLICT, "there are %d keys already; revoke some", KEYS_MAX));
+		return fail_as(err, ERROR_INVALID, "\"label\" is longer than %d bytes",
+			       KEY_LABEL_BYTES_MAX);
+	return rows &&
+	       (db_integer(json_array_get(rows, 0), "count") < KEYS_MAX ||
+		fail_as(err, ERROR_CONFLICT, "there are %d keys already; revoke some", KEYS_MAX));
 }
 
 json_t *keys_create(const struct keys *keys, enum role role, const struct tenant *tenant,
@@ -97,8 +101,9 @@ json_t *keys_create(const struct keys *keys, enum role role, const struct tenant
 	sodium_bin2hex(secret + strlen(SECRET_PREFIX), 2 * SECRET_BYTES + 1, bytes, sizeof(bytes));
 	cipher_hash(NULL, secret, strlen(secret), hash);
 
-	scoped_json *key = json_pack("{ss ss ss* ss sI}", "id", id, "role", role_name(role), "tenant",
-				     tenant ? tenant->name : NULL, "label", label, "created_at", wall_ms());
+	scoped_json *key =
+		json_pack("{ss ss ss* ss sI}", "id", id, "role", role_name(role), "tenant",
+			  tenant ? tenant->name : NULL, "label", label, "created_at", wall_ms());
 	json_t *row = json_copy(key);
 
 	json_object_set_new(row, "hash", json_string(hash));
@@ -108,8 +113,8 @@ json_t *keys_create(const struct keys *keys, enum role role, const struct tenant
 
 json_t *keys_revoke(const struct keys *keys, const char *id, struct error *err)
 {
-	scoped_json *rows =
-		db_query(keys->db, "remove_key", json_pack("{so}", "id", json_text(id)), DB_DURABLE, err);
+	scoped_json *rows = db_query(keys->db, "remove_key", json_pack("{so}", "id", json_text(id)),
+				     DB_DURABLE, err);
 
 	if (rows && json_array_size(rows) == 0)
 		fail_as(err, ERROR_NOT_FOUND, "there is no key with the id %.100s", id);

@@ -49,9 +49,10 @@ static json_t *book(struct meter *meter)
 {
 	const struct sandbox_info *info = sandbox_info(meter->sandbox);
 	int64_t now = now_ms();
-	json_t *booking = json_pack("{ss ss sI sI sI}", "run", info->id, "tenant", meter->tenant->name,
-				    "now", wall_ms(), "cpu_ms", meter->cpu_ms - meter->booked_cpu_ms,
-				    "mib_ms", (now - meter->booked_at) * info->size.memory_mib);
+	json_t *booking =
+		json_pack("{ss ss sI sI sI}", "run", info->id, "tenant", meter->tenant->name, "now",
+			  wall_ms(), "cpu_ms", meter->cpu_ms - meter->booked_cpu_ms, "mib_ms",
+			  (now - meter->booked_at) * info->size.memory_mib);
 
 	meter->booked_cpu_ms = meter->cpu_ms;
 	meter->booked_at = now;
@@ -73,8 +74,10 @@ static void write_bookings(struct ledger *ledger)
 	scoped_lock(&ledger->write_lock);
 	struct error err;
 
-	for (json_t *next = oldest_unwritten(ledger, false); next; next = oldest_unwritten(ledger, true)) {
-		enum db_commit commit = json_object_get(next, "output_bytes") ? DB_DURABLE : DB_QUICK;
+	for (json_t *next = oldest_unwritten(ledger, false); next;
+	     next = oldest_unwritten(ledger, true)) {
+		enum db_commit commit =
+			json_object_get(next, "output_bytes") ? DB_DURABLE : DB_QUICK;
 		bool failed_before = ledger->write_failed;
 
 		ledger->write_failed = !db_change(ledger->records->db, "book", next, commit, &err);
@@ -128,7 +131,8 @@ static json_t *unwritten_end(struct ledger *ledger, const char *id)
 	size_t i;
 
 	json_array_foreach(ledger->unwritten, i, booking)
-		if (json_object_get(booking, "sealed_result") && streq(json_get_text(booking, "run"), id))
+		if (json_object_get(booking, "sealed_result") &&
+		    streq(json_get_text(booking, "run"), id))
 			return json_deep_copy(booking);
 	return NULL;
 }
@@ -176,7 +180,8 @@ static void sweep(struct ledger *ledger)
 	if (now_ms() - ledger->swept_at < MIN(ledger->keep_ms, SWEEP_PERIOD))
 		return;
 	ledger->swept_at = now_ms();
-	if (!load_month(ledger, &err) || !records_sweep(ledger->records, now - ledger->keep_ms, &err) ||
+	if (!load_month(ledger, &err) ||
+	    !records_sweep(ledger->records, now - ledger->keep_ms, &err) ||
 	    !db_change(ledger->records->db, "forget_old_books",
 		       json_pack("{sI}", "before", now - BOOKS_KEPT), DB_QUICK, &err))
 		log_line("cannot sweep out old records: %s", err.message);

@@ -51,7 +51,7 @@ static void *refill(void *arg)
 	struct error err;
 
 	for (int64_t not_before = 0; await_need(pool, not_before);) {
-		struct machine *machine = snapshots_clone(pool->snapshots, &usual, &err);
+		struct machine *machine = snapshots_clone(pool->snapshots, &usual, -1, &err);
 		scoped_lock(&pool->lock);
 
 		if (machine) {
@@ -106,7 +106,7 @@ static struct machine *take_ready(struct pool *pool)
 	return pool->ready[--pool->count];
 }
 
-struct machine *pool_take(struct pool *pool, const struct vm_size *size, struct error *err)
+struct machine *pool_take(struct pool *pool, const struct vm_size *size, int client_fd, struct error *err)
 {
 	struct machine *machine;
 	struct vmm_report report;
@@ -116,7 +116,7 @@ struct machine *pool_take(struct pool *pool, const struct vm_size *size, struct 
 			return machine;
 		machine_free(machine);
 	}
-	return snapshots_clone(pool->snapshots, size, err);
+	return snapshots_clone(pool->snapshots, size, client_fd, err);
 }
 
 void pool_note_load(struct pool *pool, unsigned busy_vcpus)

@@ -60,8 +60,9 @@ static bool update_one(struct quotas *quotas, const char *name, const json_t *va
 	else if (json_is_integer(value) && number >= rules[i].min && number <= rules[i].max)
 		quotas->limit[i] = (uint32_t)number;
 	else
-		return fail_as(err, ERROR_INVALID, "the quota \"%s\" must be a whole number from %u to %u%s",
-			       name, rules[i].min, rules[i].max, rules[i].max == ANY ? ", or null" : "");
+		return fail_as(err, ERROR_INVALID,
+			       "the quota \"%s\" must be a whole number from %u to %u%s", name,
+			       rules[i].min, rules[i].max, rules[i].max == ANY ? ", or null" : "");
 	return true;
 }
 
@@ -84,7 +85,8 @@ json_t *quotas_to_json(const struct quotas *quotas)
 
 	for (size_t i = 0; i < QUOTA_COUNT; i++)
 		json_object_set_new(object, rules[i].name,
-				    quotas->limit[i] == QUOTA_NONE ? json_null()
-								   : json_integer(quotas->limit[i]));
+				    quotas->limit[i] == QUOTA_NONE
+					    ? json_null()
+					    : json_integer(quotas->limit[i]));
 	return object;
 }

@@ -30,10 +30,13 @@ static bool interrupt_unfinished(const struct records *records, struct error *er
 
 	json_array_foreach(rows, i, row) {
 		const char *id = json_get_text(row, "id");
-		json_t *stored = is_kept(row) ? json_integer((json_int_t)blobs_size(records->outputs, id)) : NULL;
+		json_t *stored =
+			is_kept(row) ? json_integer((json_int_t)blobs_size(records->outputs, id))
+				     : NULL;
 
 		if (!db_change(records->db, "interrupt_run",
-			       json_pack("{ss sI so?}", "run", id, "now", wall_ms(), "output_bytes", stored),
+			       json_pack("{ss sI so?}", "run", id, "now", wall_ms(), "output_bytes",
+					 stored),
 			       DB_QUICK, err))
 			return false;
 	}
@@ -62,7 +65,8 @@ bool records_recover(const struct records *records, struct error *err)
 }
 
 /* It is the tenant's, since its message can quote file names and its console anything. */
-char *record_seal_result(const struct tenant *tenant, const char *id, const struct run_result *result)
+char *record_seal_result(const struct tenant *tenant, const char *id,
+			 const struct run_result *result)
 {
 	struct cipher_key key = cipher_derive(&tenant->key, "results");
 	scoped_json *object = run_result_to_json(id, result);
@@ -77,8 +81,9 @@ static bool open_result(const struct tenant *tenant, const char *id, const char 
 {
 	struct cipher_key key = cipher_derive(&tenant->key, "results");
 	scoped_buf text = { 0 };
-	scoped_json *object =
-		cipher_open(&key, id, sealed, &text) ? json_parse_object(text.data, text.len, err) : NULL;
+	scoped_json *object = cipher_open(&key, id, sealed, &text)
+				      ? json_parse_object(text.data, text.len, err)
+				      : NULL;
 
 	return (object && run_result_from_json(result, object)) ||
 	       fail(err, "the stored result of %s is damaged", id);
@@ -108,9 +113,11 @@ bool record_from_row(struct run_record *record, const struct tenant *tenant, con
 	};
 	record->interrupted = record->finished && !sealed;
 	if (record->interrupted)
-		run_result_set(&record->result, RUN_VM_FAILED,
-			       "the daemon died before the run's end was recorded, and took its VM along");
-	return !sealed || open_result(tenant, json_get_text(row, "id"), sealed, &record->result, err);
+		run_result_set(
+			&record->result, RUN_VM_FAILED,
+			"the daemon died before the run's end was recorded, and took its VM along");
+	return !sealed ||
+	       open_result(tenant, json_get_text(row, "id"), sealed, &record->result, err);
 }
 
 /* Runs a query that deletes rows, and removes their outputs. Returns how many, or -1. */
@@ -147,7 +154,8 @@ bool records_sweep(const struct records *records, int64_t before_wall_ms, struct
 	ssize_t count;
 
 	do
-		count = forget(records, "forget_old_runs", json_pack("{sI}", "before", before_wall_ms), err);
+		count = forget(records, "forget_old_runs",
+			       json_pack("{sI}", "before", before_wall_ms), err);
 	while (count > 0);
 	return count == 0;
 }

@@ -25,7 +25,8 @@ struct run_record {
 bool records_recover(const struct records *records, struct error *err);
 
 /* A result as it is stored. The caller frees it. */
-char *record_seal_result(const struct tenant *tenant, const char *id, const struct run_result *result);
+char *record_seal_result(const struct tenant *tenant, const char *id,
+			 const struct run_result *result);
 
 /* A run's row. Another tenant's is ERROR_NOT_FOUND. */
 json_t *records_row(const struct records *records, const struct tenant *tenant, const char *id,

@@ -27,7 +27,8 @@ struct replay *replay_open(struct core *core, const struct tenant *tenant, const
 	replay->id = xstrdup(id);
 	replay->wait = (struct wait){ NO_DEADLINE, client_fd };
 	replay->spool = (struct spool){ .fd = -1, .key = kept_output_key(tenant, id) };
-	replay->follower = (struct follower){ .run = replay->id, .bell_fd = eventfd(0, EFD_CLOEXEC) };
+	replay->follower =
+		(struct follower){ .run = replay->id, .bell_fd = eventfd(0, EFD_CLOEXEC) };
 	keeper_follow(core->keeper, &replay->follower);
 
 	if (replay->follower.bell_fd < 0)
@@ -35,7 +36,8 @@ struct replay *replay_open(struct core *core, const struct tenant *tenant, const
 	else if (!ledger_find(core->ledger, tenant, id, &replay->record, err))
 		return NULL;
 	else if (!replay->record.kept)
-		fail_as(err, ERROR_CONFLICT, "the output of %s is not kept; \"detach\" does that", id);
+		fail_as(err, ERROR_CONFLICT, "the output of %s is not kept; \"detach\" does that",
+			id);
 	else
 		replay->spool.fd = blobs_read(core->records.outputs, id, err);
 	return replay->spool.fd < 0 ? NULL : take(replay);
@@ -68,7 +70,8 @@ static bool catch_up(struct replay *replay, struct error *err)
 
 	while (!record->finished && replay->spool.offset >= replay->stored) {
 		if (!keeper_progress(replay->core->keeper, replay->id, &replay->stored)) {
-			if (!ledger_find(replay->core->ledger, replay->tenant, replay->id, record, err))
+			if (!ledger_find(replay->core->ledger, replay->tenant, replay->id, record,
+					 err))
 				return false;
 			if (!record->finished)
 				return fail(err, "the run could not be started");
@@ -111,7 +114,8 @@ struct run_event replay_next(struct replay *replay)
 			return event;
 
 	if (!ok && !record->interrupted)
-		run_result_set(&record->result, err.kind == ERROR_CANCELLED ? RUN_CANCELLED : RUN_VM_FAILED,
+		run_result_set(&record->result,
+			       err.kind == ERROR_CANCELLED ? RUN_CANCELLED : RUN_VM_FAILED,
 			       "cannot read the kept output: %s", err.message);
 	record->finished = true;
 	record->output_bytes = 0;

@@ -67,7 +67,8 @@ static bool put(struct run *run, enum frame_type type, const char *data, size_t 
 {
 	struct error ignored;
 
-	run->put_failed = run->put_failed || !frame_write(run->sock, type, data, len, run->wait, &ignored);
+	run->put_failed =
+		run->put_failed || !frame_write(run->sock, type, data, len, run->wait, &ignored);
 	return !run->put_failed;
 }
 
@@ -95,8 +96,7 @@ static json_t *make_request(const struct run_spec *spec)
 
 static void open_stream(struct run *run)
 {
-	int64_t longest =
-		2 * TRANSFER_TIMEOUT + SILENCE_TIMEOUT + run->spec.timeout_ms + RUN_GRACE;
+	int64_t longest = 2 * TRANSFER_TIMEOUT + SILENCE_TIMEOUT + run->spec.timeout_ms + RUN_GRACE;
 	scoped_json *request = make_request(&run->spec);
 	struct error err;
 
@@ -117,7 +117,8 @@ struct run *run_new(struct sandboxes *table, struct ledger *ledger, const struct
 
 	/* The tenant's budget, or the tenant, may go during the wait. */
 	scoped(sandbox) *sandbox = sandbox_new(table, caller->tenant, &spec->size, client_fd, err);
-	bool may_run = sandbox && tenant_may_run(caller->tenant, &spec->size, &spec->timeout_ms, err);
+	bool may_run =
+		sandbox && tenant_may_run(caller->tenant, &spec->size, &spec->timeout_ms, err);
 	struct meter *meter = may_run ? ledger_open_meter(ledger, caller, sandbox, err) : NULL;
 
 	if (!meter)
@@ -200,7 +201,8 @@ bool run_put_file_data(struct run *run, const char *data, size_t len)
 	return run_took_all(run);
 }
 
-static void put_whole_file(struct run *run, const struct file_entry *entry, const struct buf *content)
+static void put_whole_file(struct run *run, const struct file_entry *entry,
+			   const struct buf *content)
 {
 	run_put_file(run, entry);
 	run_put_file_data(run, content->data, content->len);
@@ -277,12 +279,18 @@ static void note_start(struct run *run)
 	machine_set_deadline(run->machine, now_ms() + run->spec.timeout_ms + RUN_GRACE);
 }
 
+/* That the task has ended is only the guest's word, so this must not be much more than it had. */
+static int64_t time_for_files_out(const struct run *run)
+{
+	return MIN(MAX(run->spec.timeout_ms, SILENCE_TIMEOUT), TRANSFER_TIMEOUT);
+}
+
 static bool note_end(struct run *run, const struct frame *frame, struct error *err)
 {
 	scoped_json *report = frame_json(frame, err);
 
 	sandbox_set_state(run->sandbox, SANDBOX_FINISHING);
-	machine_set_deadline(run->machine, now_ms() + TRANSFER_TIMEOUT);
+	machine_set_deadline(run->machine, now_ms() + time_for_files_out(run));
 	run->over = !run->spec.return_files;
 	return report && run_result_from_agent(&run->result, report, run->spec.timeout_ms,
 					       &run->spec.size, err);
@@ -336,7 +344,8 @@ struct frame run_event_to_frame(const struct run_event *event, struct buf *stora
 	return (struct frame){ FRAME_FILE, storage->data, storage->len };
 }
 
-bool run_signal(struct sandboxes *table, const struct tenant *tenant, const char *id, int signal, struct error *err)
+bool run_signal(struct sandboxes *table, const struct tenant *tenant, const char *id, int signal,
+		struct error *err)
 {
 	scoped_fd int sock = sandboxes_connect(table, tenant, id, err);
 	scoped_json *request = agent_request("signal");

@@ -25,9 +25,9 @@ struct run_spec {
 void run_spec_release(struct run_spec *spec);
 
 /*
- * Holds `spec` to the tenant's quotas, waits for room, gets a VM and records the run. It settles the
- * spec's timeout and takes what the spec points to. The run is cancelled if the peer of `client_fd`,
- * unless that is -1, hangs up. From here on every failure is told by the exit event.
+ * Holds `spec` to the tenant's quotas, waits for room, gets a VM and records the run. It settles
+ * the spec's timeout and takes what the spec points to. The run is cancelled if the peer of
+ * `client_fd`, unless that is -1, hangs up. From here on every failure is told by the exit event.
  */
 struct run *run_new(struct sandboxes *table, struct ledger *ledger, const struct caller *caller,
 		    struct run_spec *spec, int client_fd, struct error *err);
@@ -71,4 +71,5 @@ struct run_event run_next(struct run *run);
 struct frame run_event_to_frame(const struct run_event *event, struct buf *storage);
 
 /* Signals the process group of a run that another thread drives. */
-bool run_signal(struct sandboxes *table, const struct tenant *tenant, const char *id, int signal, struct error *err);
+bool run_signal(struct sandboxes *table, const struct tenant *tenant, const char *id, int signal,
+		struct error *err);

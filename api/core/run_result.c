@@ -113,7 +113,8 @@ bool run_result_from_json(struct run_result *result, const json_t *object)
 		.has_usage = usage != NULL,
 		.wall_ms = json_integer_value(json_object_get(usage, "wall_ms")),
 		.cpu_ms = json_integer_value(json_object_get(usage, "cpu_ms")),
-		.peak_memory_bytes = json_integer_value(json_object_get(usage, "peak_memory_bytes")),
+		.peak_memory_bytes =
+			json_integer_value(json_object_get(usage, "peak_memory_bytes")),
 	};
 	if (json_unpack((json_t *)object, "{ss si s?i s?s}", "reason", &reason, "exit_code",
 			&result->exit_code, "signal", &result->signal, "message", &message) < 0 ||

@@ -134,7 +134,8 @@ int sandboxes_connect(struct sandboxes *table, const struct tenant *scope, const
 	if (sandbox && sandbox->info.state == SANDBOX_RUNNING)
 		return machine_connect(sandbox->machine, err);
 	if (sandbox)
-		fail_as(err, ERROR_CONFLICT, "%s is %s", id, sandbox_state_name(sandbox->info.state));
+		fail_as(err, ERROR_CONFLICT, "%s is %s", id,
+			sandbox_state_name(sandbox->info.state));
 	return -1;
 }
 
@@ -163,7 +164,8 @@ static struct sandbox *enlist(struct sandboxes *table, struct tenant *tenant,
 
 	sandbox->table = table;
 	sandbox->weight = USUAL_WEIGHT;
-	sandbox->info = (struct sandbox_info){ "", tenant, SANDBOX_STARTING, *size, wall_ms(), now_ms() };
+	sandbox->info =
+		(struct sandbox_info){ "", tenant, SANDBOX_STARTING, *size, wall_ms(), now_ms() };
 	id_fill(mempcpy(sandbox->info.id, table->node_id, NODE_ID_CHARS),
 		SANDBOX_ID_CHARS - NODE_ID_CHARS);
 
@@ -199,7 +201,7 @@ struct sandbox *sandbox_new(struct sandboxes *table, struct tenant *tenant,
 		return NULL;
 
 	struct sandbox *sandbox = enlist(table, tenant, size);
-	struct machine *machine = pool_take(table->pool, size, err);
+	struct machine *machine = pool_take(table->pool, size, client_fd, err);
 
 	if (!machine) {
 		sandbox_free(sandbox);

@@ -22,10 +22,11 @@ struct sandbox_info {
 };
 
 /*
- * Every id begins with `node_id`, so that a proxy can route by id alone. `admission` and `pool` must
- * outlive the table, and it must be empty when freed.
+ * Every id begins with `node_id`, so that a proxy can route by id alone. `admission` and `pool`
+ * must outlive the table, and it must be empty when freed.
  */
-struct sandboxes *sandboxes_new(const char *node_id, struct admission *admission, struct pool *pool);
+struct sandboxes *sandboxes_new(const char *node_id, struct admission *admission,
+				struct pool *pool);
 void sandboxes_free(struct sandboxes *table);
 
 /* Given a `scope`, the next three see only that tenant's. */

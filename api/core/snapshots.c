@@ -3,27 +3,40 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/queue.h>
 #include <sys/stat.h>
 
 #include "api/core/folder.h"
 #include "common/log.h"
-#include "common/paths.h"
+
+#define PARTIAL ".partial"
+#define RETRY_MS 20
+
+/* The right to build one snapshot. */
+struct turn {
+	LIST_ENTRY(turn) entry;
+	char key[TEMPLATE_KEY_BYTES];
+};
 
 struct snapshots {
 	char *dir;
 	const struct template *template;
-	pthread_mutex_t build_lock; /* clones of what is built already never wait for it */
+	pthread_mutex_t lock;
+	LIST_HEAD(, turn) turns;
 };
 
 struct snapshots *snapshots_open(const char *dir, const struct template *template,
 				 struct error *err)
 {
-	if (!path_make_dirs(dir, 0700, err))
+	scoped_heap char *partial = xasprintf("%s/" PARTIAL, dir);
+
+	if (!folder_make_empty(partial, err))
 		return NULL;
 
 	struct snapshots *snapshots = NEW(struct snapshots);
 
-	*snapshots = (struct snapshots){ xstrdup(dir), template, PTHREAD_MUTEX_INITIALIZER };
+	*snapshots = (struct snapshots){ xstrdup(dir), template, PTHREAD_MUTEX_INITIALIZER, { NULL } };
 	return snapshots;
 }
 
@@ -64,7 +77,7 @@ static bool evict_one(const struct snapshots *snapshots)
 	}
 	if (dir)
 		closedir(dir);
-	if (count < SNAPSHOTS_KEPT)
+	if (count <= SNAPSHOTS_KEPT)
 		return false;
 	folder_remove(oldest);
 	return access(oldest, F_OK) < 0;
@@ -73,12 +86,8 @@ static bool evict_one(const struct snapshots *snapshots)
 static bool build(const struct snapshots *snapshots, const struct vm_size *size, const char *path,
 		  struct error *err)
 {
-	scoped_heap char *partial = xasprintf("%s/.partial", snapshots->dir);
+	scoped_heap char *partial = xasprintf("%s/" PARTIAL "/%s", snapshots->dir, basename(path));
 	int64_t started_at = now_ms();
-
-	while (evict_one(snapshots))
-		continue;
-
 	scoped_fd int dir_fd = folder_make_empty(partial, err) ? open_folder(partial, err) : -1;
 	bool built = dir_fd >= 0 && template_build(snapshots->template, size, dir_fd, err);
 
@@ -89,8 +98,11 @@ static bool build(const struct snapshots *snapshots, const struct vm_size *size,
 	}
 	if (!built) {
 		folder_remove(partial);
-		return fail(err, "cannot build a snapshot: %s", err->message);
+		return fail_as(err, err->kind == ERROR_FULL ? ERROR_FULL : ERROR_INTERNAL,
+			       "cannot build a snapshot: %s", err->message);
 	}
+	while (evict_one(snapshots))
+		continue;
 	log_line("built the snapshot for %u vCPU and %u MiB in %ld ms", size->vcpus,
 		 size->memory_mib, now_ms() - started_at);
 	return true;
@@ -107,26 +119,59 @@ static struct machine *clone_from(const struct snapshots *snapshots, const struc
 	return template_clone(snapshots->template, size, dir_fd, err);
 }
 
-struct machine *snapshots_clone(struct snapshots *snapshots, const struct vm_size *size,
-				struct error *err)
+static bool try_take_turn(struct snapshots *snapshots, struct turn *turn)
 {
-	char key[TEMPLATE_KEY_BYTES];
+	scoped_lock(&snapshots->lock);
+	const struct turn *other;
 
-	template_key(snapshots->template, size, key);
+	LIST_FOREACH(other, &snapshots->turns, entry)
+		if (streq(other->key, turn->key))
+			return false;
+	LIST_INSERT_HEAD(&snapshots->turns, turn, entry);
+	return true;
+}
 
-	scoped_heap char *path = xasprintf("%s/%s", snapshots->dir, key);
+/* Other failures, such as a lack of descriptors, say nothing about the snapshot. */
+static bool needs_building(const struct error *err)
+{
+	return err->kind == ERROR_NOT_FOUND || err->kind == ERROR_INVALID;
+}
+
+/* Somebody else may have built it while we waited for our turn. */
+static struct machine *mend_and_clone(const struct snapshots *snapshots, const struct vm_size *size,
+				      const char *path, struct error *err)
+{
 	struct machine *machine = clone_from(snapshots, size, path, err);
 
-	if (machine)
-		return machine;
-
-	/* Another thread may have built it while we waited. */
-	scoped_lock(&snapshots->build_lock);
-
-	machine = clone_from(snapshots, size, path, err);
-	if (machine)
+	if (machine || !needs_building(err))
 		return machine;
 	if (err->kind != ERROR_NOT_FOUND)
 		log_line("a snapshot did not restore, and is built anew: %s", err->message);
-	return build(snapshots, size, path, err) ? clone_from(snapshots, size, path, err) : NULL;
+	machine = build(snapshots, size, path, err) ? clone_from(snapshots, size, path, err) : NULL;
+	if (!machine && needs_building(err))
+		err->kind = ERROR_INTERNAL;
+	return machine;
+}
+
+struct machine *snapshots_clone(struct snapshots *snapshots, const struct vm_size *size,
+				int client_fd, struct error *err)
+{
+	struct turn turn;
+
+	template_key(snapshots->template, size, turn.key);
+
+	scoped_heap char *path = xasprintf("%s/%s", snapshots->dir, turn.key);
+	struct machine *machine = clone_from(snapshots, size, path, err);
+
+	if (machine || !needs_building(err))
+		return machine;
+	while (!try_take_turn(snapshots, &turn))
+		if (!io_pause((struct wait){ now_ms() + RETRY_MS, client_fd }, err))
+			return NULL;
+	machine = mend_and_clone(snapshots, size, path, err);
+
+	scoped_lock(&snapshots->lock);
+
+	LIST_REMOVE(&turn, entry);
+	return machine;
 }

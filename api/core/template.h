@@ -25,6 +25,9 @@ struct machine *template_boot(const struct template *template, const struct vm_s
 bool template_build(const struct template *template, const struct vm_size *size, int dir_fd,
 		    struct error *err);
 
-/* A paused clone of the snapshot in `dir_fd`. ERROR_NOT_FOUND if a file of it is missing. */
+/*
+ * A paused clone of the snapshot in `dir_fd`. ERROR_NOT_FOUND if a file of it is missing, and
+ * ERROR_INVALID if the VMM refuses them.
+ */
 struct machine *template_clone(const struct template *template, const struct vm_size *size,
 			       int dir_fd, struct error *err);

@@ -3,6 +3,7 @@
 #include "common/scope.h"
 
 #define SECOND_US 1000000
+#define USEFUL_ROOM KiB(128) /* more than the largest frame takes */
 
 struct quotas tenant_quotas(const struct tenant *tenant)
 {
@@ -34,13 +35,15 @@ bool tenant_begin_request(struct tenant *tenant, struct error *err)
 	int64_t paid_until = MAX(tenant->rate_paid_until_us, now_us) + SECOND_US / rate;
 
 	if (paid_until > now_us + SECOND_US)
-		return fail_as(err, ERROR_BUSY, "the quota \"requests_per_s\" is %u; slow down", rate);
+		return fail_as(err, ERROR_BUSY, "the quota \"requests_per_s\" is %u; slow down",
+			       rate);
 	if (tenant->requests >= tenant->quota[QUOTA_REQUESTS])
 		return fail_as(err, ERROR_BUSY,
 			       "%u requests are in progress, which is the quota \"requests\"",
 			       tenant->requests);
 	if (tenant->held_bytes > TENANT_HELD_BYTES_MAX)
-		return fail_as(err, ERROR_BUSY, "too many large requests and replies are in progress");
+		return fail_as(err, ERROR_BUSY,
+			       "too many large requests and replies are in progress");
 	tenant->rate_paid_until_us = paid_until;
 	tenant->requests++;
 	return true;
@@ -68,10 +71,12 @@ bool tenant_may_run(const struct tenant *tenant, const struct vm_size *size, int
 		return fail_as(err, ERROR_UNAUTHORIZED, "the tenant has been deleted");
 	for (enum quota i = 0; i < QUOTAS_AT_ONCE; i++)
 		if (quota_taken_by(i, size) > quotas.limit[i])
-			return fail_as(err, ERROR_QUOTA, "the run needs %lu of the quota \"%s\", which is %u",
+			return fail_as(err, ERROR_QUOTA,
+				       "the run needs %lu of the quota \"%s\", which is %u",
 				       quota_taken_by(i, size), quota_name(i), quotas.limit[i]);
 	if (*timeout_ms > longest)
-		return fail_as(err, ERROR_QUOTA, "\"timeout_s\" is above the quota \"run_time_s\", which is %u",
+		return fail_as(err, ERROR_QUOTA,
+			       "\"timeout_s\" is above the quota \"run_time_s\", which is %u",
 			       quotas.limit[QUOTA_RUN_TIME_S]);
 	if (*timeout_ms == 0)
 		*timeout_ms = MIN(longest, RUN_TIMEOUT_DEFAULT);
@@ -80,13 +85,25 @@ bool tenant_may_run(const struct tenant *tenant, const struct vm_size *size, int
 		       quotas.limit[QUOTA_CPU_BUDGET_S]);
 }
 
-bool tenant_store(struct tenant *tenant, uint64_t bytes, struct error *err)
+static bool fits(const struct tenant *tenant, uint64_t total, struct error *err)
 {
 	uint32_t limit = tenant->quota[QUOTA_STORED_MIB];
 
-	if (atomic_fetch_add(&tenant->stored_bytes, bytes) + bytes <= MiB(limit))
+	return total <= MiB(limit) || fail_as(err, ERROR_QUOTA,
+					      "kept results fill the quota \"stored_mib\" of %u; "
+					      "delete some finished runs",
+					      limit);
+}
+
+bool tenant_has_room(const struct tenant *tenant, struct error *err)
+{
+	return fits(tenant, tenant->stored_bytes + USEFUL_ROOM, err);
+}
+
+bool tenant_store(struct tenant *tenant, uint64_t bytes, struct error *err)
+{
+	if (fits(tenant, atomic_fetch_add(&tenant->stored_bytes, bytes) + bytes, err))
 		return true;
 	tenant->stored_bytes -= bytes;
-	return fail_as(err, ERROR_QUOTA,
-		       "kept results fill the quota \"stored_mib\" of %u; delete some finished runs", limit);
+	return false;
 }

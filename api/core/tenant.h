@@ -50,5 +50,8 @@ bool tenant_may_run(const struct tenant *tenant, const struct vm_size *size, int
 
 bool tenant_has_cpu_left(const struct tenant *tenant);
 
+/* ERROR_QUOTA if next to nothing more can be stored. */
+bool tenant_has_room(const struct tenant *tenant, struct error *err);
+
 /* ERROR_QUOTA unless `bytes` more fit. Then they count, until taken off `stored_bytes`. */
 bool tenant_store(struct tenant *tenant, uint64_t bytes, struct error *err);

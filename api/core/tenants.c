@@ -72,8 +72,11 @@ static bool load(struct tenants *table, const json_t *row, struct error *err)
 
 	if (!sealed_key)
 		return true;
-	if (!cipher_open(&table->master, name, sealed_key, &key) || key.len != sizeof(struct cipher_key))
-		return fail(err, "the master key is not the one that this home's tenants were made with");
+	if (!cipher_open(&table->master, name, sealed_key, &key) ||
+	    key.len != sizeof(struct cipher_key))
+		return fail(
+			err,
+			"the master key is not the one that this home's tenants were made with");
 	if (!stored || !quotas_update(&quotas, stored, err))
 		return fail_context(err, "the stored quotas of %s", name);
 	add(table, name, db_integer(row, "created_at"), (struct cipher_key *)key.data, &quotas);
@@ -89,9 +92,9 @@ struct tenants *tenants_open(struct db *db, const char *key_path, bool make_key,
 	json_t *row;
 	size_t i;
 
-	*table = (struct tenants){
-		.db = db, .change_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER
-	};
+	*table = (struct tenants){ .db = db,
+				   .change_lock = PTHREAD_MUTEX_INITIALIZER,
+				   .lock = PTHREAD_MUTEX_INITIALIZER };
 	if (!rows || (is_new && make_key && !master_key_make(key_path, err)) ||
 	    !master_key_read(key_path, &table->master, err))
 		return NULL;
@@ -145,7 +148,8 @@ static bool check_name(const char *name, struct error *err)
 {
 	size_t len = strlen(name);
 
-	return (len > 0 && len <= TENANT_NAME_MAX && strspn(name, NAME_CHARS) == len && *name != '-') ||
+	return (len > 0 && len <= TENANT_NAME_MAX && strspn(name, NAME_CHARS) == len &&
+		*name != '-') ||
 	       fail_as(err, ERROR_INVALID,
 		       "\"name\" must have 1 to %d of a-z, 0-9 and -, and not begin with -",
 		       TENANT_NAME_MAX);
@@ -200,8 +204,8 @@ bool tenants_delete(struct tenants *table, struct tenant *tenant, struct error *
 	if (streq(tenant->name, TENANT_OF_OWNER))
 		return fail_as(err, ERROR_CONFLICT,
 			       "operators run as \"" TENANT_OF_OWNER "\", so it cannot be deleted");
-	if (!db_change(table->db, "remove_tenant", json_pack("{ss}", "name", tenant->name), DB_DURABLE,
-		       err))
+	if (!db_change(table->db, "remove_tenant", json_pack("{ss}", "name", tenant->name),
+		       DB_DURABLE, err))
 		return false;
 	tenant->deleted = true;
 	return db_scrub(table->db, err);

@@ -7,11 +7,27 @@
 
 struct MHD_Connection;
 
+/* `early` says that the client sent bytes before the switch; they are lost. */
+typedef void upgrade_fn(void *state, int sock, bool early);
+
+/* Memory that several exchanges share. */
+struct byte_budget {
+	_Atomic uint64_t *held; /* NULL for no limit */
+	uint64_t limit;
+};
+
 struct exchange {
 	void *context;		       /* the server's */
 	char *params[HTTP_PARAMS_MAX]; /* the route's {parts} of the path, decoded */
 	struct buf body;	       /* unless it is multipart and the route takes parts */
 	int client_fd;		       /* only to watch for a hang-up */
+	bool is_from_owner;	       /* from our own user, or root */
+
+	/* Set by the server's `admit`. The body and a whole reply count against the budget. */
+	void *visitor;
+	struct byte_budget budget;
+
+	int64_t patience_ms; /* how long the client may be silent, or not read */
 
 	/* The handler's. `release` is called when the reply is sent or the client has gone. */
 	void *state;
@@ -19,9 +35,13 @@ struct exchange {
 
 	/* The server's own. */
 	struct MHD_Connection *connection;
-	void (*talk)(void *state, int sock, bool early);
+	upgrade_fn *talk;
+	uint64_t held;
 	bool replied;
 };
+
+/* Frees all that it holds. */
+void exchange_release(struct exchange *exchange);
 
 /* NULL if there is none. */
 const char *exchange_header(const struct exchange *exchange, const char *name);
@@ -29,31 +49,19 @@ const char *exchange_header(const struct exchange *exchange, const char *name);
 /* Whether a header's comma-separated list has `item`, whatever its parameters. */
 bool exchange_header_lists(const struct exchange *exchange, const char *name, const char *item);
 
-/* The body as an object; an empty body is an empty one. */
-json_t *exchange_json(const struct exchange *exchange, struct error *err);
+/* The query's parameters, decoded, as an object of strings. */
+json_t *exchange_query(const struct exchange *exchange);
 
-/* How long the client may go without reading, in place of SILENCE_TIMEOUT. */
-void exchange_set_patience(struct exchange *exchange, int64_t ms);
+/* Says how much memory it holds now. False if that is past the budget; it counts all the same. */
+bool exchange_hold(struct exchange *exchange, uint64_t bytes);
 
-/* A handler gives one reply. Each is true, for `return reply_...()`. */
+/* ERROR_TOO_LARGE past REQUEST_BYTES_MAX, ERROR_BUSY past the budget. */
+bool exchange_add_to_body(struct exchange *exchange, const char *data, size_t len,
+			  struct error *err);
+void exchange_drop_body(struct exchange *exchange);
 
-/* Takes `value`. */
-bool reply_json(struct exchange *exchange, unsigned status, json_t *value);
+/* Whether a body of the length that the client has announced would fit. */
+bool exchange_check_length(const struct exchange *exchange, struct error *err);
 
-/* `bytes` must last as long as the program. */
-bool reply_static(struct exchange *exchange, const char *type, const void *bytes, size_t len);
-
-bool reply_error(struct exchange *exchange, const struct error *err);
-bool reply_wrong_method(struct exchange *exchange, const char *allowed);
-
-/* Calls `produce` whenever the client has taken all so far. It adds bytes, or is false at the end.
- */
-bool reply_stream(struct exchange *exchange, const char *type,
-		  bool (*produce)(void *state, struct buf *out));
-
-/*
- * Switches to `protocol`, with one more header. `talk` gets a socket that does not block, which is
- * closed when it returns. `early` says that the client sent bytes before the switch; they are lost.
- */
-bool reply_upgrade(struct exchange *exchange, const char *protocol, const char *header,
-		   const char *value, void (*talk)(void *state, int sock, bool early));
+/* Starts the client's time anew. What a handler spent waiting is not the client's silence. */
+void exchange_restart_timer(const struct exchange *exchange);

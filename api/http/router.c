@@ -17,7 +17,8 @@ static char *decode(const char *segment, size_t len)
 static bool match(const char *pattern, const char *path, char **params)
 {
 	while (*pattern == '/' && *path == '/') {
-		size_t pattern_len = strcspn(++pattern, "/"), len = strcspn(++path, "/");
+		size_t pattern_len = strcspn(++pattern, "/");
+		size_t len = strcspn(++path, streq(pattern, "{path}") ? "" : "/");
 		scoped_heap char *segment = decode(path, len);
 
 		if (!segment || len == 0)

@@ -1,7 +1,7 @@
 /* Finds the handler for a method and a path. */
 #pragma once
 
-#include "api/http/exchange.h"
+#include "api/http/reply.h"
 
 /* Some of a part of a multipart/form-data body. */
 struct form_piece {
@@ -15,12 +15,14 @@ struct form_piece {
 /* A table of these ends with a zeroed one. If a handler fails, its error is the reply. */
 struct route {
 	const char *method;
-	const char *pattern; /* such as "/v1/runs/{id}" */
+	const char *pattern; /* such as "/v1/runs/{id}"; a last {path} may have slashes */
 	bool (*handle)(struct exchange *exchange, struct error *err);
 
 	/* Optional. Gets a multipart body as it arrives, before `handle`. */
 	bool (*take_piece)(struct exchange *exchange, const struct form_piece *piece,
 			   struct error *err);
+
+	unsigned access; /* for the server's `admit` */
 };
 
 /*

@@ -10,6 +10,8 @@
 #include "common/unix.h"
 
 #define CONNECTION_BUFFER_BYTES KiB(128) /* also the limit on a request's headers */
+#define DROPPED_BYTES_MAX GiB(1)
+#define TLS_PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
 
 struct request {
 	LIST_ENTRY(request) entry;
@@ -21,13 +23,12 @@ struct request {
 	/* A reply cannot begin while the body is arriving, so a failure waits here for its end. */
 	bool failed;
 	struct error failure;
+	uint64_t dropped;
 };
 
 struct server {
 	struct MHD_Daemon *daemon;
-	char *socket_path;
-	const struct route *routes;
-	void *context;
+	struct server_plan plan;
 
 	pthread_mutex_t lock;
 	pthread_cond_t became_idle;
@@ -41,8 +42,9 @@ static struct request *request_new(struct server *server, struct MHD_Connection 
 	struct request *request = NEW(struct request);
 
 	request->exchange = (struct exchange){
-		.context = server->context,
+		.context = server->plan.context,
 		.connection = connection,
+		.patience_ms = server->plan.patience_ms,
 		.client_fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
 				     ->connect_fd,
 	};
@@ -62,11 +64,8 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 		return;
 	if (request->form)
 		form_end(request->form, &request->failure);
-	if (request->exchange.release)
-		request->exchange.release(request->exchange.state);
-	for (size_t i = 0; i < HTTP_PARAMS_MAX; i++)
-		free(request->exchange.params[i]);
-	buf_release(&request->exchange.body);
+	exchange_release(&request->exchange);
+	server->plan.leave(&request->exchange);
 	buf_release(&request->allowed_methods);
 
 	scoped_lock(&server->lock);
@@ -77,25 +76,17 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 	pthread_cond_broadcast(&server->became_idle);
 }
 
-static bool fail_too_large(struct error *err)
-{
-	return fail_as(err, ERROR_TOO_LARGE,
-		       "the body is larger than %lu MiB; send large files as multipart/form-data",
-		       REQUEST_BYTES_MAX / MiB(1));
-}
-
 static bool take_head(const struct server *server, struct request *request, const char *method,
 		      const char *path, struct error *err)
 {
 	struct exchange *exchange = &request->exchange;
-	const char *length = exchange_header(exchange, "Content-Length");
-	uid_t peer = unix_peer_uid(exchange->client_fd);
+	uid_t peer = server->plan.knows_owner ? unix_peer_uid(exchange->client_fd) : (uid_t)-1;
 
-	if (peer != geteuid() && peer != 0)
-		return fail_as(err, ERROR_DENIED,
-			       "this daemon serves only the user who started it");
-	request->route = router_find(server->routes, method, path, exchange->params,
+	exchange->is_from_owner = peer == geteuid() || peer == 0;
+	request->route = router_find(server->plan.routes, method, path, exchange->params,
 				     &request->allowed_methods);
+	if (!server->plan.admit(exchange, request->route, err))
+		return false;
 	if (!request->route)
 		return fail_as(err, ERROR_NOT_FOUND,
 			       "there is no %.300s; GET /v1/openapi.yaml lists the routes", path);
@@ -104,17 +95,24 @@ static bool take_head(const struct server *server, struct request *request, cons
 		request->form = form_new(exchange, request->route, err);
 		return request->form != NULL;
 	}
-	return !length || strtoull(length, NULL, 10) <= REQUEST_BYTES_MAX || fail_too_large(err);
+	return exchange_check_length(exchange, err);
 }
 
-static bool take_body(struct request *request, const char *data, size_t len, struct error *err)
+/* After a failure the rest is dropped, up to a point. False past that. */
+static bool take_body(struct request *request, const char *data, size_t len)
 {
-	if (request->form)
-		return form_feed(request->form, data, len, err);
-	if (len > REQUEST_BYTES_MAX - request->exchange.body.len)
-		return fail_too_large(err);
-	buf_add(&request->exchange.body, data, len);
-	return true;
+	struct error *err = &request->failure;
+
+	if (request->failed)
+		request->dropped += len;
+	else if (request->form)
+		request->failed = !form_feed(request->form, data, len, err);
+	else
+		request->failed = !exchange_add_to_body(&request->exchange, data, len, err);
+	if (request->failed)
+		exchange_drop_body(&request->exchange);
+	exchange_restart_timer(&request->exchange);
+	return request->dropped <= DROPPED_BYTES_MAX;
 }
 
 static enum MHD_Result answer(struct request *request)
@@ -122,14 +120,15 @@ static enum MHD_Result answer(struct request *request)
 	struct exchange *exchange = &request->exchange;
 	struct error *err = &request->failure;
 
-	if (!request->route && request->allowed_methods.len > 0) {
+	if (!request->route && err->kind == ERROR_NOT_FOUND && request->allowed_methods.len > 0) {
 		reply_wrong_method(exchange, request->allowed_methods.data);
 	} else if (request->failed || (request->form && !form_end(take(request->form), err)) ||
 		   !request->route->handle(exchange, err)) {
-		if (err->kind == ERROR_INTERNAL)
+		if (err->kind == ERROR_INTERNAL || err->kind == ERROR_FULL)
 			log_line("%s", err->message);
 		reply_error(exchange, err);
 	}
+	exchange_restart_timer(exchange);
 	return exchange->replied ? MHD_YES : MHD_NO;
 }
 
@@ -153,7 +152,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	}
 	if (*len == 0)
 		return answer(request);
-	request->failed = request->failed || !take_body(request, data, *len, &request->failure);
+	if (!take_body(request, data, *len))
+		return MHD_NO;
 	*len = 0;
 	return MHD_YES;
 }
@@ -166,42 +166,42 @@ static size_t leave_escaped(void *context, struct MHD_Connection *connection, ch
 	return strlen(text);
 }
 
-struct server *server_start(const char *socket_path, const struct route *routes, void *context,
-			    struct error *err)
+struct server *server_start(int listener, const struct server_plan *plan, struct error *err)
 {
-	scoped_fd int listener = unix_listen(socket_path, 0600, err);
-
 	if (listener < 0)
 		return NULL;
 
-	scoped(server) *server = NEW(struct server);
+	scoped_heap struct server *server = NEW(struct server);
+	unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
+			 MHD_ALLOW_UPGRADE | (plan->tls_certificate ? MHD_USE_TLS : 0);
 
 	*server = (struct server){
-		.socket_path = xstrdup(socket_path),
-		.routes = routes,
-		.context = context,
+		.plan = *plan,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.became_idle = PTHREAD_COND_INITIALIZER,
 		.idle_since = now_ms(),
 	};
 	/* clang-format off */
-	server->daemon = MHD_start_daemon(
-		MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_UPGRADE,
-		0, NULL, NULL, on_request, server,
+	server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
 		MHD_OPTION_LISTEN_SOCKET, listener,
 		MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
 		MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
 		MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS_MAX,
-		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)(SILENCE_TIMEOUT / 1000),
+		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)((plan->patience_ms + 999) / 1000),
 		MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BUFFER_BYTES,
+		MHD_OPTION_HTTPS_MEM_CERT, plan->tls_certificate,
+		MHD_OPTION_HTTPS_MEM_KEY, plan->tls_key,
+		MHD_OPTION_HTTPS_PRIORITIES, TLS_PRIORITIES,
 		MHD_OPTION_END);
 	/* clang-format on */
-	if (!server->daemon) {
+	if (server->daemon)
+		return take(server);
+	if (plan->tls_certificate)
+		fail(err, "cannot start TLS; the certificate and its key must be a matching pair "
+			  "in PEM");
+	else
 		fail_errno(err, "cannot start the HTTP server");
-		return NULL;
-	}
-	take_fd(&listener);
-	return take(server);
+	return NULL;
 }
 
 int64_t server_idle_since(struct server *server)
@@ -226,11 +226,7 @@ static void end_requests(struct server *server)
 
 void server_stop(struct server *server)
 {
-	unlink(server->socket_path);
-	if (server->daemon) {
-		end_requests(server);
-		MHD_stop_daemon(server->daemon);
-	}
-	free(server->socket_path);
+	end_requests(server);
+	MHD_stop_daemon(server->daemon);
 	free(server);
 }

@@ -1,16 +1,29 @@
-/* An HTTP server on a Unix socket, for this user and root, with a thread for each connection. */
+/* An HTTP server with a thread for each connection. */
 #pragma once
 
 #include "api/http/router.h"
 #include "common/scope.h"
 
-/* `context` goes to each handler. */
-struct server *server_start(const char *socket_path, const struct route *routes, void *context,
-			    struct error *err);
+struct server_plan {
+	const struct route *routes;
+	void *context; /* for each exchange */
+
+	/* Called for every request: before its body is read, and when it is over. */
+	bool (*admit)(struct exchange *exchange, const struct route *route, struct error *err);
+	void (*leave)(struct exchange *exchange);
+
+	int64_t patience_ms; /* with a silent client */
+	bool knows_owner; /* by the credentials of a Unix socket's peer */
+
+	/* PEM text, which must outlive the server. Without the first there is no TLS. */
+	const char *tls_certificate, *tls_key;
+};
+
+/* Takes `listener`. If that is -1, it fails and leaves `err` alone. */
+struct server *server_start(int listener, const struct server_plan *plan, struct error *err);
 
 /* Since when no request has been in progress; NO_DEADLINE while one is. */
 int64_t server_idle_since(struct server *server);
 
-/* Closes every connection, waits for the handlers, and removes the socket. */
+/* Closes every connection, and waits for the handlers. */
 void server_stop(struct server *server);
-DEFINE_SCOPED(server, server_stop);

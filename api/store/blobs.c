@@ -51,7 +51,8 @@ int blobs_read(const struct blobs *blobs, const char *name, struct error *err)
 
 bool blobs_sync(const struct blobs *blobs, int fd, struct error *err)
 {
-	return (fdatasync(fd) == 0 && fsync(dirfd(blobs->dir)) == 0) || fail_errno(err, "cannot write");
+	return (fdatasync(fd) == 0 && fsync(dirfd(blobs->dir)) == 0) ||
+	       fail_errno(err, "cannot write");
 }
 
 uint64_t blobs_size(const struct blobs *blobs, const char *name)

@@ -52,6 +52,6 @@ bool cipher_open(const struct cipher_key *key, const char *owner, const char *se
 		return false;
 	return crypto_aead_xchacha20poly1305_ietf_decrypt(
 		       (uint8_t *)buf_extend(out, len - NONCE_BYTES - TAG_BYTES), NULL, NULL,
-		       box + NONCE_BYTES, len - NONCE_BYTES, (const uint8_t *)owner, strlen(owner), box,
-		       key->bytes) == 0;
+		       box + NONCE_BYTES, len - NONCE_BYTES, (const uint8_t *)owner, strlen(owner),
+		       box, key->bytes) == 0;
 }

@@ -33,7 +33,8 @@ static bool check(const struct db *db, int result, struct error *err)
 	if (result == SQLITE_OK || result == SQLITE_DONE)
 		return true;
 	if (result == SQLITE_FULL || sqlite3_system_errno(db->sqlite) == ENOSPC)
-		return fail_as(err, ERROR_FULL, "the host's disk is full, so nothing can be recorded");
+		return fail_as(err, ERROR_FULL,
+			       "the host's disk is full, so nothing can be recorded");
 	return fail_as(err, result == SQLITE_CONSTRAINT ? ERROR_CONFLICT : ERROR_INTERNAL,
 		       "the database failed: %s", sqlite3_errmsg(db->sqlite));
 }
@@ -80,7 +81,8 @@ static const struct query *prepared(struct db *db, const char *name, struct erro
 	const char *rest = text;
 
 	for (size_t i = 0; i < STATEMENTS_MAX; i++)
-		if (!check(db, sqlite3_prepare_v2(db->sqlite, rest, -1, &query->statement[i], &rest),
+		if (!check(db,
+			   sqlite3_prepare_v2(db->sqlite, rest, -1, &query->statement[i], &rest),
 			   err)) {
 			forget(query);
 			return NULL;
@@ -92,11 +94,12 @@ static const struct query *prepared(struct db *db, const char *name, struct erro
 static void bind_all(sqlite3_stmt *statement, const json_t *params)
 {
 	for (int i = 1; i <= sqlite3_bind_parameter_count(statement); i++) {
-		const json_t *value =
-			json_object_get(params, sqlite3_bind_parameter_name(statement, i) + strlen(":"));
+		const json_t *value = json_object_get(
+			params, sqlite3_bind_parameter_name(statement, i) + strlen(":"));
 
 		if (json_is_string(value))
-			sqlite3_bind_text(statement, i, json_string_value(value), -1, SQLITE_STATIC);
+			sqlite3_bind_text(statement, i, json_string_value(value), -1,
+					  SQLITE_STATIC);
 		else if (json_is_integer(value))
 			sqlite3_bind_int64(statement, i, json_integer_value(value));
 	}
@@ -111,9 +114,11 @@ static json_t *row_of(sqlite3_stmt *statement)
 		int type = sqlite3_column_type(statement, i);
 
 		if (type == SQLITE_INTEGER)
-			json_object_set_new(row, name, json_integer(sqlite3_column_int64(statement, i)));
+			json_object_set_new(row, name,
+					    json_integer(sqlite3_column_int64(statement, i)));
 		else if (type != SQLITE_NULL)
-			json_object_set_new(row, name, json_text((char *)sqlite3_column_text(statement, i)));
+			json_object_set_new(row, name,
+					    json_text((char *)sqlite3_column_text(statement, i)));
 	}
 	return row;
 }
@@ -207,8 +212,9 @@ static bool migrate(struct db *db, struct error *err)
 			    version, latest);
 
 	for (; version < latest; version++) {
-		scoped_heap char *step = xasprintf("%s PRAGMA application_id=%d; PRAGMA user_version=%ld;",
-						   sql_migrations[version], APPLICATION_ID, version + 1);
+		scoped_heap char *step =
+			xasprintf("%s PRAGMA application_id=%d; PRAGMA user_version=%ld;",
+				  sql_migrations[version], APPLICATION_ID, version + 1);
 		bool ok = run(db, "begin", NULL, NULL, err) &&
 			  check(db, sqlite3_exec(db->sqlite, step, NULL, NULL, NULL), err);
 

@@ -16,7 +16,9 @@ bool master_key_read(const char *path, struct cipher_key *key, struct error *err
 	if (fd < 0)
 		return fail_errno(err, "cannot open the master key %s", path);
 	return (io_read(fd, key, sizeof(*key), WAIT_FOREVER, err) && read(fd, &more, 1) == 0) ||
-	       fail(err, "the master key %s must be exactly %zu bytes, as from `head -c %zu /dev/urandom`",
+	       fail(err,
+		    "the master key %s must be exactly %zu bytes, as from `head -c %zu "
+		    "/dev/urandom`",
 		    path, sizeof(*key), sizeof(*key));
 }
 

@@ -44,7 +44,8 @@ bool spool_append(struct spool *spool, const struct frame *frame, struct error *
 	buf_add(record, &head, sizeof(head));
 	crypto_aead_xchacha20poly1305_ietf_encrypt(
 		(uint8_t *)buf_extend(record, frame->len + TAG_BYTES), NULL, (uint8_t *)frame->data,
-		frame->len, (uint8_t *)&head, sizeof(head), NULL, (uint8_t *)&nonce, spool->key.bytes);
+		frame->len, (uint8_t *)&head, sizeof(head), NULL, (uint8_t *)&nonce,
+		spool->key.bytes);
 	if (!io_pwrite(spool->fd, record->data, record->len, spool->offset, err))
 		return false;
 	spool->offset += record->len;
@@ -86,8 +87,8 @@ bool spool_read(struct spool *spool, struct frame *frame, uint64_t skipped, stru
 	if (!io_pread(spool->fd, box, box_len, nonce.offset + sizeof(head), err))
 		return false;
 	*frame = (struct frame){ head.type, (char *)box, head.len };
-	return crypto_aead_xchacha20poly1305_ietf_decrypt(box, NULL, NULL, box, box_len,
-							  (uint8_t *)&head, sizeof(head),
-							  (uint8_t *)&nonce, spool->key.bytes) == 0 ||
+	return crypto_aead_xchacha20poly1305_ietf_decrypt(
+		       box, NULL, NULL, box, box_len, (uint8_t *)&head, sizeof(head),
+		       (uint8_t *)&nonce, spool->key.bytes) == 0 ||
 	       fail(err, "a record has been changed");
 }

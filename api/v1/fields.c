@@ -34,6 +34,15 @@ bool fields_check(json_t *object, const char *const *known, struct error *err)
 	return true;
 }
 
+json_t *fields_of_body(const struct exchange *exchange, const char *const *known, struct error *err)
+{
+	const struct buf *body = &exchange->body;
+	scoped_json *object =
+		body->len > 0 ? json_parse_object(body->data, body->len, err) : json_object();
+
+	return object && fields_check(object, known, err) ? take(object) : NULL;
+}
+
 bool field_flag(const json_t *object, const char *key, bool *flag, struct error *err)
 {
 	const json_t *value = json_object_get(object, key);

@@ -1,10 +1,16 @@
 /* Reads the fields of a request. Every failure is ERROR_INVALID, and names the field. */
 #pragma once
 
-#include "common/json.h"
+#include "api/http/exchange.h"
+
+#define FIELDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* Refuses a field that is not in `known`, which ends with NULL. Removes those that are null. */
 bool fields_check(json_t *object, const char *const *known, struct error *err);
+
+/* The body as an object, so checked. An empty body is an empty one. */
+json_t *fields_of_body(const struct exchange *exchange, const char *const *known,
+		       struct error *err);
 
 /* Each leaves its result alone if the field is absent. */
 bool field_flag(const json_t *object, const char *key, bool *flag, struct error *err);

@@ -2,100 +2,156 @@
 
 #include <sys/socket.h>
 
-struct inbound {
-	const struct run_request *request;
-	struct run *run;
-	int sock;
-	bool file_is_open, started, input_ended;
-};
+#define PROTOCOL "mayfly-stream"
 
-static bool take_file(struct inbound *in, const struct frame *frame, bool *taken, struct error *err)
+bool run_frames_are_wanted(const struct exchange *exchange)
 {
-	scoped_json *object = frame_json(frame, err);
-	struct file_entry entry;
-
-	if (!object || !file_entry_from_json(&entry, object, err))
-		return false;
-	in->file_is_open = entry.type == FILE_REGULAR;
-	*taken = run_put_file(in->run, &entry);
-	return true;
+	return exchange_header_lists(exchange, "Upgrade", PROTOCOL);
 }
 
-/* `*taken` says whether the VM took it. */
-static bool take_frame(struct inbound *in, const struct frame *frame, bool *taken,
-		       struct error *err)
+bool run_frames_reply(struct exchange *exchange, const char *id, upgrade_fn *talk)
 {
-	if (frame->type == FRAME_FILE && !in->started)
-		return take_file(in, frame, taken, err);
-	if (frame->type == FRAME_FILE_DATA && !in->started && in->file_is_open) {
-		*taken = run_put_file_data(in->run, frame->data, frame->len);
-	} else if (frame->type == FRAME_START && !in->started) {
-		in->started = true;
-		*taken = run_start(in->run);
-	} else if (frame->type == FRAME_STDIN && in->started && !in->input_ended) {
-		in->input_ended = frame->len == 0;
-		*taken = run_put_input(in->run, frame->data, frame->len);
-	} else {
-		return fail(err, "a frame of type %d came out of turn", frame->type);
+	return reply_upgrade(exchange, PROTOCOL, "Mayfly-Run-Id", id, talk);
+}
+
+/* From the client. */
+
+static bool fail_out_of_turn(const struct frame *frame, struct error *err)
+{
+	return fail(err, "a frame of type %d came out of turn", frame->type);
+}
+
+/* Until the task starts, a VM is held for nothing, so the client must keep sending. */
+static bool take_files(struct run *run, struct frame_reader *reader, struct error *err)
+{
+	struct file_entry entry = { .type = FILE_DIRECTORY };
+	struct frame frame;
+
+	while (!run || run_took_all(run)) {
+		if (!frame_read(reader, &frame, WAIT_FOR(SILENCE_TIMEOUT), err))
+			return false;
+		if (frame.type == FRAME_START)
+			break;
+		if (frame.type == FRAME_FILE) {
+			scoped_json *object = frame_json(&frame, err);
+
+			if (!object || !file_entry_from_json(&entry, object, err))
+				return false;
+			if (run)
+				run_put_file(run, &entry);
+		} else if (frame.type != FRAME_FILE_DATA || entry.type != FILE_REGULAR) {
+			return fail_out_of_turn(&frame, err);
+		} else if (run) {
+			run_put_file_data(run, frame.data, frame.len);
+		}
 	}
 	return true;
 }
 
-/* Until the task starts, a VM is held for nothing, so the client must keep sending. */
-static void *carry_inbound(void *arg)
+static bool take_input(struct run *run, struct frame_reader *reader, struct error *err)
 {
-	struct inbound *in = arg;
-	scoped(frame_reader) *reader = frame_reader_new(in->sock);
 	struct frame frame;
+
+	do {
+		if (!frame_read(reader, &frame, WAIT_FOREVER, err))
+			return false;
+		if (frame.type != FRAME_STDIN)
+			return fail_out_of_turn(&frame, err);
+	} while (run_put_input(run, frame.data, frame.len) && frame.len > 0);
+	return true;
+}
+
+static void blame_client(struct run *run, const struct error *err)
+{
+	run_stop(run, RUN_CANCELLED, "the client's stream failed: %s", err->message);
+}
+
+bool run_frames_take_files(struct run *run, int sock)
+{
+	scoped(frame_reader) *reader = frame_reader_new(sock);
 	struct error err;
 
-	for (bool taken = run_request_put_files(in->request, in->run); taken;)
-		if (!frame_read(reader, &frame,
-				in->started ? WAIT_FOREVER : WAIT_FOR(SILENCE_TIMEOUT), &err) ||
-		    !take_frame(in, &frame, &taken, &err)) {
-			run_stop(in->run, RUN_CANCELLED, "the client's stream failed: %s",
-				 err.message);
-			break;
-		}
+	if (take_files(run, reader, &err))
+		return true;
+	if (run)
+		blame_client(run, &err);
+	return false;
+}
+
+struct inbound {
+	struct run_request *request;
+	struct run *run;
+	int sock;
+};
+
+static void *carry_inbound(void *arg)
+{
+	const struct inbound *in = arg;
+	scoped(frame_reader) *reader = frame_reader_new(in->sock);
+	struct error err;
+
+	run_request_put_files(in->request, in->run);
+	if (!take_files(in->run, reader, &err) ||
+	    (run_start(in->run) && !take_input(in->run, reader, &err)))
+		blame_client(in->run, &err);
 	return NULL;
 }
 
-static bool send_event(int sock, const struct run_event *event, struct wait wait, struct error *err)
+/* To the client. */
+
+/* Returns the exit's object, or NULL if the client no longer reads. */
+static json_t *send_events(struct run_feed *feed, int sock)
 {
-	if (event->type == FRAME_STARTED)
-		return true;
-	if (event->type != FRAME_FILE)
-		return frame_write(sock, event->type, event->data, event->len, wait, err);
-
-	scoped_json *entry = file_entry_to_json(event->file);
-
-	return frame_write_json(sock, FRAME_FILE, entry, wait, err);
-}
-
-void run_frames_serve(const struct run_request *request, struct run **run, int sock)
-{
-	struct inbound in = { .request = request, .run = *run, .sock = sock };
-	int64_t patience = request->spec.timeout_ms + SILENCE_TIMEOUT;
-	bool client_listens = true;
 	struct run_event event;
 	struct error err;
+	bool listens = true;
+
+	while ((event = run_feed_next(feed)).type != FRAME_EXIT) {
+		scoped_buf storage = { 0 };
+		struct frame frame = run_event_to_frame(&event, &storage);
+
+		listens = event.type == FRAME_STARTED ||
+			  frame_write(sock, frame.type, frame.data, frame.len,
+				      WAIT_FOR(run_feed_patience(feed)), &err);
+		if (!listens && !feed->run)
+			return NULL;
+		if (!listens)
+			run_stop(feed->run, RUN_CANCELLED, "the client stopped reading");
+	}
+	return listens ? run_result_to_json(feed->id, event.result) : NULL;
+}
+
+void run_frames_send_last(int sock, json_t *object)
+{
+	scoped_json *owned = object;
+	struct error ignored;
+
+	if (owned)
+		frame_write_json(sock, FRAME_EXIT, owned, WAIT_FOR(RUN_TIMEOUT_DEFAULT), &ignored);
+}
+
+void run_frames_send_all(struct run_feed *feed, int sock)
+{
+	json_t *result = send_events(feed, sock);
+
+	run_feed_release(feed);
+	run_frames_send_last(sock, result);
+}
+
+void run_frames_drive(struct run_request *request, struct run_feed *feed, int sock)
+{
+	struct inbound in = { request, feed->run, sock };
 	pthread_t thread;
 	bool has_thread = pthread_create(&thread, NULL, carry_inbound, &in) == 0;
 
 	if (!has_thread)
-		run_stop(*run, RUN_VM_FAILED, "the daemon cannot start a thread");
-	while ((event = run_next(*run)).type != FRAME_EXIT)
-		if (!send_event(sock, &event, WAIT_FOR(patience), &err)) {
-			client_listens = false;
-			run_stop(*run, RUN_CANCELLED, "the client stopped reading");
-		}
+		run_stop(feed->run, RUN_VM_FAILED, "the daemon cannot start a thread");
 
-	scoped_json *result = run_result_to_json(run_id(*run), event.result);
+	json_t *result = send_events(feed, sock);
 
 	shutdown(sock, SHUT_RD);
 	if (has_thread)
 		pthread_join(thread, NULL);
-	run_free(take(*run));
-	if (client_listens)
-		frame_write_json(sock, FRAME_EXIT, result, WAIT_FOR(patience), &err);
+	run_feed_release(feed);
+	run_frames_send_last(sock, result);
 }

@@ -1,9 +1,25 @@
 /* A run over the framed stream: files and input come from the client while events go to it. */
 #pragma once
 
+#include "api/http/reply.h"
+#include "api/v1/run_feed.h"
 #include "api/v1/run_request.h"
 
-#define RUN_FRAMES_PROTOCOL "mayfly-stream"
+bool run_frames_are_wanted(const struct exchange *exchange);
 
-/* Drives `*run`, which has not started, to its end. Frees it before the last frame is sent. */
-void run_frames_serve(const struct run_request *request, struct run **run, int sock);
+/* `talk` gets the exchange's state. */
+bool run_frames_reply(struct exchange *exchange, const char *id, upgrade_fn *talk);
+
+/* Each of the rest is called from `talk`. */
+
+/* Drives the feed's run, which has not started, to its end. */
+void run_frames_drive(struct run_request *request, struct run_feed *feed, int sock);
+
+/* Takes frames up to the client's start. With no `run`, the files are dropped. */
+bool run_frames_take_files(struct run *run, int sock);
+
+/* Sends the feed's events, and releases it before the exit. */
+void run_frames_send_all(struct run_feed *feed, int sock);
+
+/* Takes `object`, and sends it as the exit. */
+void run_frames_send_last(int sock, json_t *object);

@@ -2,10 +2,20 @@
 
 #include <string.h>
 
-#include "api/v1/run_request.h"
 #include "common/text.h"
 
+#define NDJSON "application/x-ndjson"
+
 static const char *const stream_names[] = { "stdout", "stderr" };
+
+struct run_lines {
+	struct run_feed feed;
+	bool begun, ended;
+	struct unfinished {
+		size_t len;
+		char bytes[3];
+	} unfinished[ARRAY_LEN(stream_names)]; /* the start of a character */
+};
 
 /* Takes `fields`. */
 static void add_line(struct buf *out, const char *type, json_t *fields)
@@ -51,24 +61,67 @@ static void flush_output(struct run_lines *lines, struct buf *out)
 	}
 }
 
-void run_lines_next(struct run_lines *lines, struct run *run, struct buf *out)
+static void add_event(struct run_lines *lines, const struct run_event *event, struct buf *out)
 {
-	struct run_event event = run_next(run);
-
-	if (!lines->begun)
-		add_line(out, "started", json_pack("{ss}", "id", run_id(run)));
-	lines->begun = true;
-	lines->ended = event.type == FRAME_EXIT;
-
-	if (event.type == FRAME_STDOUT || event.type == FRAME_STDERR) {
-		add_output(lines, event.type == FRAME_STDERR, &event, out);
+	if (event->type == FRAME_STDOUT || event->type == FRAME_STDERR) {
+		add_output(lines, event->type == FRAME_STDERR, event, out);
 		return;
 	}
 	flush_output(lines, out);
-	if (event.type == FRAME_FILE)
-		add_line(out, "file", json_pack("{so}", "file", file_entry_to_json(event.file)));
-	else if (event.type == FRAME_FILE_DATA)
-		add_data(out, "file_data", event.data, event.len);
-	else if (event.type == FRAME_EXIT)
-		add_line(out, "exit", run_result_to_json(run_id(run), event.result));
+	if (event->type == FRAME_FILE)
+		add_line(out, "file", json_pack("{so}", "file", file_entry_to_json(event->file)));
+	else if (event->type == FRAME_FILE_DATA)
+		add_data(out, "file_data", event->data, event->len);
+	else if (event->type == FRAME_EXIT)
+		add_line(out, "exit", run_result_to_json(lines->feed.id, event->result));
+}
+
+static enum stream_step produce(void *state, struct buf *out)
+{
+	struct run_lines *lines = state;
+
+	if (lines->ended)
+		return STREAM_END;
+
+	/* A run's first event is its start, so by this line it can be signalled. A replay has none.
+	 */
+	bool is_first = !lines->begun;
+
+	lines->begun = true;
+	if (is_first)
+		add_line(out, "started", json_pack("{ss}", "id", lines->feed.id));
+	if (is_first && lines->feed.replay)
+		return STREAM_MORE;
+
+	struct run_event event = run_feed_next(&lines->feed);
+
+	add_event(lines, &event, out);
+
+	/* The VM goes before the exit is sent, so a client that has seen that finds the run gone.
+	 */
+	lines->ended = event.type == FRAME_EXIT;
+	if (lines->ended)
+		run_feed_release(&lines->feed);
+	return STREAM_MORE;
+}
+
+static void lines_free(void *state)
+{
+	run_feed_release(&((struct run_lines *)state)->feed);
+	free(state);
+}
+
+bool run_lines_are_wanted(const struct exchange *exchange)
+{
+	return exchange_header_lists(exchange, "Accept", NDJSON);
+}
+
+bool run_lines_reply(struct exchange *exchange, struct run_feed *feed)
+{
+	struct run_lines *lines = NEW(struct run_lines);
+
+	exchange->patience_ms = run_feed_patience(feed);
+	lines->feed = *feed;
+	*feed = (struct run_feed){ 0 };
+	return reply_stream(exchange, NDJSON, produce, lines, lines_free);
 }

@@ -7,7 +7,7 @@
 static const char *const run_fields[] = {
 	"code", "code_base64", "language",     "filename", "args",	   "argv",
 	"env",	"stdin",       "stdin_base64", "files",	   "return_files", "timeout_s",
-	"cpus", "memory_mib",  "disk_mib",     "template", "detach", NULL,
+	"cpus", "memory_mib",  "disk_mib",     "template", "detach",	   NULL,
 };
 
 static const char *const file_fields[] = {

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "api/v1/run_request.h"
-
 /* What an entry counts for besides its names, so that empty files are not free. */
 #define ENTRY_BYTES 256
 
@@ -52,28 +50,40 @@ static void keep(struct collected *all, const struct run_event *event, size_t ro
 	}
 }
 
-json_t *run_whole_collect(struct run *run, bool with_files)
+static void take_no_more(struct run_feed *feed)
+{
+	if (feed->replay)
+		replay_skip(feed->replay, UINT64_MAX);
+	else
+		run_stop(feed->run, RUN_OUTPUT_LIMIT,
+			 "output and files passed the %lu MiB that a whole reply holds; a "
+			 "streamed one (Accept: application/x-ndjson) has no limit",
+			 WHOLE_OUTPUT_MAX / MiB(1));
+}
+
+json_t *run_whole_collect(struct run_feed *feed)
 {
 	struct collected all = { .files = json_array() };
 	size_t room = WHOLE_OUTPUT_MAX;
 	struct run_event event;
+	bool overflowed = false;
 
-	while ((event = run_next(run)).type != FRAME_EXIT) {
+	while ((event = run_feed_next(feed)).type != FRAME_EXIT) {
 		keep(&all, &event, room);
-		if (cost_of(&event) > room)
-			run_stop(run, RUN_OUTPUT_LIMIT,
-				 "output and files passed the %lu MiB that a whole reply holds; a "
-				 "streamed one (Accept: application/x-ndjson) has no limit",
-				 WHOLE_OUTPUT_MAX / MiB(1));
+		overflowed = cost_of(&event) > room;
+		if (overflowed)
+			take_no_more(feed);
 		room -= MIN(cost_of(&event), room);
 	}
-	close_file(&all, !run_reason_cuts(event.result->reason));
+	close_file(&all, !overflowed && !run_reason_cuts(event.result->reason));
 
-	json_t *reply = run_result_to_json(run_id(run), event.result);
+	json_t *reply = run_result_to_json(feed->id, event.result);
 
+	if (overflowed && feed->replay)
+		json_object_set_new(reply, "truncated", json_true());
 	json_set_bytes(reply, "stdout", all.stdout_bytes.data, all.stdout_bytes.len);
 	json_set_bytes(reply, "stderr", all.stderr_bytes.data, all.stderr_bytes.len);
-	if (with_files)
+	if (run_feed_returns_files(feed))
 		json_object_set(reply, "files", all.files);
 	buf_release(&all.stdout_bytes);
 	buf_release(&all.stderr_bytes);

@@ -1,7 +1,7 @@
 /* A run's reply as one JSON object. */
 #pragma once
 
-#include "api/core/run.h"
+#include "api/v1/run_feed.h"
 
-/* Takes the events of a started run, up to WHOLE_OUTPUT_MAX. */
-json_t *run_whole_collect(struct run *run, bool with_files);
+/* Takes every event. Past WHOLE_OUTPUT_MAX a run is stopped; a kept one is only "truncated". */
+json_t *run_whole_collect(struct run_feed *feed);

@@ -2,156 +2,137 @@
 
 #include <signal.h>
 
+#include "api/v1/access.h"
 #include "api/v1/fields.h"
 #include "api/v1/run_frames.h"
 #include "api/v1/run_lines.h"
 #include "api/v1/run_whole.h"
-#include "api/v1/v1.h"
 
-#define NDJSON "application/x-ndjson"
 #define SIGNAL_MAX 64
 
-/* One POST, from its first part to the end of its reply. */
-struct post {
-	struct run_request request;
-	struct run *run; /* from the first file, or the end of the body */
-	struct run_lines lines;
-};
-
-static struct sandboxes *sandboxes_of(const struct exchange *exchange)
+static void feed_free(void *feed)
 {
-	return ((const struct v1 *)exchange->context)->core->sandboxes;
+	run_feed_release(feed);
+	free(feed);
 }
 
-static void post_free(void *state)
+/* It lasts as long as the exchange. */
+static struct run_feed *follow(struct exchange *exchange, struct error *err)
 {
-	struct post *post = state;
+	struct run_feed *feed = NEW(struct run_feed);
 
-	if (post->run)
-		run_free(post->run);
-	run_request_release(&post->request);
-	free(post);
+	exchange->state = feed;
+	exchange->release = feed_free;
+	return run_feed_from_replay(feed, core_of(exchange), caller_of(exchange)->tenant,
+				    exchange->params[0], exchange->client_fd, err)
+		       ? feed
+		       : NULL;
 }
 
-static bool wants_frames(const struct exchange *exchange)
+static void talk_frames(void *feed, int sock, bool early)
 {
-	return exchange_header_lists(exchange, "Upgrade", RUN_FRAMES_PROTOCOL);
+	if (early || run_frames_take_files(NULL, sock))
+		run_frames_send_all(feed, sock);
 }
 
-/* Turns the JSON that has gathered as the body into a run. */
-static struct post *post_begin(struct exchange *exchange, struct error *err)
+static bool reply_finished(struct exchange *exchange, json_t *result)
 {
-	struct post *post = NEW(struct post);
-	const struct run_spec *spec = &post->request.spec;
-
-	exchange->state = post;
-	exchange->release = post_free;
-	if (!run_request_parse(&post->request, &exchange->body, wants_frames(exchange), err))
-		return NULL;
-	buf_release(&exchange->body);
-	post->run = run_new(sandboxes_of(exchange), spec, exchange->client_fd, err);
-	if (post->run && !spec->streams_input)
-		run_request_put_files(&post->request, post->run);
-	return post->run ? post : NULL;
+	json_object_set_new(result, "state", json_string("finished"));
+	return reply_json(exchange, 200, result);
 }
 
-static bool begin_file_part(struct exchange *exchange, const struct form_piece *piece,
-			    struct error *err)
+bool runs_get(struct exchange *exchange, struct error *err)
 {
-	struct file_entry entry = { .type = FILE_REGULAR, .mode = 0644 };
-	struct post *post = exchange->state;
+	const char *id = exchange->params[0];
+	bool streams = run_frames_are_wanted(exchange) || run_lines_are_wanted(exchange);
+	struct run_record record;
 
-	if (!post && exchange->body.len == 0)
-		return fail_as(err, ERROR_INVALID,
-			       "the first part must be named \"request\" and hold the JSON");
-	if (!piece->filename)
-		return fail_as(err, ERROR_INVALID, "the part \"%.100s\" has no file name",
-			       piece->name);
-	if (!file_entry_set_path(&entry, piece->filename, err))
-		return fail_context(err, "the file name of the part \"%.100s\"", piece->name);
-	post = post ? post : post_begin(exchange, err);
-	if (post)
-		run_put_file(post->run, &entry);
-	return post != NULL;
-}
-
-/* If the VM takes no more, the rest is dropped, and the run's result says why. */
-bool runs_take_piece(struct exchange *exchange, const struct form_piece *piece, struct error *err)
-{
-	bool is_first = !exchange->state && exchange->body.len == 0;
-
-	if (piece->begins_part && !(is_first && streq(piece->name, "request")) &&
-	    !begin_file_part(exchange, piece, err))
+	if (!ledger_find(core_of(exchange)->ledger, caller_of(exchange)->tenant, id, &record, err))
 		return false;
-	if (exchange->state)
-		run_put_file_data(((struct post *)exchange->state)->run, piece->data, piece->len);
-	else if (piece->len <= REQUEST_BYTES_MAX - exchange->body.len)
-		buf_add(&exchange->body, piece->data, piece->len);
-	else
-		return fail_as(err, ERROR_TOO_LARGE, "the part \"request\" is larger than %lu MiB",
-			       REQUEST_BYTES_MAX / MiB(1));
-	return true;
-}
+	if (!streams && !record.finished)
+		return reply_json(exchange, 200, run_feed_running_json(id));
+	if (!streams && !record.kept)
+		return reply_finished(exchange, run_result_to_json(id, &record.result));
 
-static void talk_frames(void *state, int sock, bool early)
-{
-	struct post *post = state;
+	struct run_feed *feed = follow(exchange, err);
 
-	if (early)
-		run_stop(post->run, RUN_CANCELLED, "the client sent frames before the 101 reply");
-	run_frames_serve(&post->request, &post->run, sock);
-}
-
-/* The VM goes before the exit is sent, so a client that has seen that finds the run gone. */
-static bool produce_lines(void *state, struct buf *out)
-{
-	struct post *post = state;
-
-	if (!post->run)
+	if (!feed)
 		return false;
-	run_lines_next(&post->lines, post->run, out);
-	if (post->lines.ended)
-		run_free(take(post->run));
-	return true;
+	if (run_frames_are_wanted(exchange))
+		return run_frames_reply(exchange, id, talk_frames);
+	return streams ? run_lines_reply(exchange, feed)
+		       : reply_finished(exchange, run_whole_collect(feed));
 }
 
-bool runs_create(struct exchange *exchange, struct error *err)
+/* A file that may have been cut short ends in a broken reply, so that no client takes it for whole.
+ */
+static enum stream_step produce_file(void *feed, struct buf *out)
 {
-	struct post *post = exchange->state ? exchange->state : post_begin(exchange, err);
+	struct run_event event = run_feed_next(feed);
 
-	if (!post)
+	if (event.type == FRAME_FILE_DATA) {
+		buf_add(out, event.data, event.len);
+		return STREAM_MORE;
+	}
+	return event.type == FRAME_EXIT && run_reason_cuts(event.result->reason) ? STREAM_BROKEN
+										 : STREAM_END;
+}
+
+bool runs_download(struct exchange *exchange, struct error *err)
+{
+	const uint64_t output = BIT(FRAME_STDOUT) | BIT(FRAME_STDERR);
+	const char *path = exchange->params[1];
+	struct run_feed *feed = follow(exchange, err);
+	struct run_event event;
+
+	if (!feed)
 		return false;
+	if (!replay_record(feed->replay)->finished)
+		return fail_as(err, ERROR_CONFLICT, "%s is still running", feed->id);
 
-	const struct run_spec *spec = &post->request.spec;
+	replay_skip(feed->replay, output | BIT(FRAME_FILE_DATA));
+	while ((event = run_feed_next(feed)).type == FRAME_FILE)
+		if (event.file->type == FILE_REGULAR && streq(event.file->path, path)) {
+			replay_skip(feed->replay, output);
+			return reply_stream(exchange, "application/octet-stream", produce_file,
+					    feed, NULL);
+		}
+	return fail_as(err, ERROR_NOT_FOUND, "%s returned no file \"%.300s\"%s", feed->id, path,
+		       run_feed_returns_files(feed) ? "" : "; it did not have \"return_files\"");
+}
 
-	if (spec->streams_input)
-		return reply_upgrade(exchange, RUN_FRAMES_PROTOCOL, "Mayfly-Run-Id",
-				     run_id(post->run), talk_frames);
-	run_start(post->run);
-	if (exchange_header_lists(exchange, "Accept", NDJSON)) {
-		exchange_set_patience(exchange, spec->timeout_ms + SILENCE_TIMEOUT);
-		return reply_stream(exchange, NDJSON, produce_lines);
+bool runs_delete(struct exchange *exchange, struct error *err)
+{
+	const struct core *core = core_of(exchange);
+	const struct caller *caller = caller_of(exchange);
+	const char *id = exchange->params[0];
+
+	if (records_forget(&core->records, caller->tenant, id, err)) {
+		access_audit(exchange, caller->tenant, "run.forget", id);
+		return reply_json(exchange, 200, json_object());
 	}
 
-	json_t *reply = run_whole_collect(post->run, spec->return_files);
+	/* With a full disk nothing can be forgotten, but a run can still be cancelled. */
+	struct error not_running;
+	const struct tenant *tenant =
+		sandboxes_cancel(core->sandboxes, caller->scope, id, &not_running);
 
-	run_free(take(post->run));
-	return reply_json(exchange, 200, reply);
-}
-
-bool runs_cancel(struct exchange *exchange, struct error *err)
-{
-	return sandboxes_cancel(sandboxes_of(exchange), exchange->params[0], err) &&
-	       reply_json(exchange, 202, json_object());
+	if (!tenant)
+		return false;
+	access_audit(exchange, tenant, "run.cancel", id);
+	return reply_json(exchange, 202, json_object());
 }
 
 bool runs_signal(struct exchange *exchange, struct error *err)
 {
-	scoped_json *body = exchange_json(exchange, err);
+	scoped_json *body = fields_of_body(exchange, FIELDS("signal"), err);
+	const struct tenant *tenant = caller_of(exchange)->tenant;
+	const char *id = exchange->params[0];
 	uint32_t signal = SIGTERM;
 
-	return body && fields_check(body, (const char *[]){ "signal", NULL }, err) &&
-	       field_count(body, "signal", 1, SIGNAL_MAX, &signal, err) &&
-	       run_signal(sandboxes_of(exchange), exchange->params[0], (int)signal, err) &&
-	       reply_json(exchange, 202, json_object());
+	if (!body || !field_count(body, "signal", 1, SIGNAL_MAX, &signal, err) ||
+	    !run_signal(core_of(exchange)->sandboxes, tenant, id, (int)signal, err))
+		return false;
+	access_audit(exchange, tenant, "run.signal", id);
+	return reply_json(exchange, 202, json_object());
 }

@@ -1,9 +1,9 @@
-/* The routes under /v1/runs. */
+/* The routes under /v1/runs/{id}. */
 #pragma once
 
-#include "api/http/router.h"
+#include "api/http/exchange.h"
 
-bool runs_create(struct exchange *exchange, struct error *err);
-bool runs_take_piece(struct exchange *exchange, const struct form_piece *piece, struct error *err);
-bool runs_cancel(struct exchange *exchange, struct error *err);
+bool runs_get(struct exchange *exchange, struct error *err);
+bool runs_download(struct exchange *exchange, struct error *err);
+bool runs_delete(struct exchange *exchange, struct error *err);
 bool runs_signal(struct exchange *exchange, struct error *err);

@@ -40,7 +40,7 @@ def follow(node):
 
 def described_response(method, path, status):
     for pattern, operations in DESCRIPTION["paths"].items():
-        matches = re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", pattern), path.partition("?")[0])
+        matches = re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", pattern.replace("{path}", ".+")), path.partition("?")[0])
         if matches and method.lower() in operations:
             responses = operations[method.lower()]["responses"]
             assert status >= 400 or str(status) in responses

@@ -7,6 +7,7 @@
 
 #define MSR_TSC 0x10
 #define MSR_MISC_ENABLE 0x1a0
+#define MSR_TSC_DEADLINE 0x6e0
 #define MSR_MTRR_DEFAULT_TYPE 0x2ff
 
 #define MISC_ENABLE_FAST_STRINGS BIT(0)
@@ -44,7 +45,7 @@ static const uint32_t saved[] = {
 	MSR_KVM_STEAL_TIME,
 	MSR_KVM_PV_EOI_EN,
 	MSR_KVM_POLL_CONTROL,
-	0x6e0, /* TSC_DEADLINE: last, since it means nothing until the TSC is set */
+	MSR_TSC_DEADLINE, /* last, since it means nothing until the TSC is set */
 };
 
 /* A kvm_msrs with its entries. */
@@ -92,6 +93,21 @@ bool msrs_reset(int vcpu_fd, struct error *err)
 	return set_all(vcpu_fd, &initial, err);
 }
 
+/*
+ * A timer that has fired reads as 0, while some kernels still hold its interrupt where no saved state
+ * shows it. The clone would then never hear from its timer again. One interrupt too many is harmless.
+ */
+static void rearm_timer(struct msr_list *all)
+{
+	uint64_t tsc = 0;
+
+	for (struct kvm_msr_entry *msr = all->entry; msr < all->entry + all->count; msr++)
+		if (msr->index == MSR_TSC)
+			tsc = msr->data;
+		else if (msr->index == MSR_TSC_DEADLINE && msr->data == 0)
+			msr->data = tsc;
+}
+
 bool msrs_transfer(int vcpu_fd, struct state *state, struct error *err)
 {
 	struct msr_list all = { 0 };
@@ -102,6 +118,7 @@ bool msrs_transfer(int vcpu_fd, struct state *state, struct error *err)
 		if (ioctl(vcpu_fd, KVM_GET_MSRS, &one) == 1)
 			all.entry[all.count++] = one.entry[0];
 	}
+	rearm_timer(&all);
 	state_field(state, all.count);
 	if (all.count > ARRAY_LEN(all.entry))
 		return fail_damaged(err, "it has too many MSRs");

@@ -1,0 +1,205 @@
+#include "api/http/reply.h"
+
+#include <microhttpd.h>
+#include <string.h>
+
+#include "common/io.h"
+#include "common/scope.h"
+
+#define STREAM_BLOCK_BYTES KiB(64)
+#define RETRY_AFTER_SECONDS "1"
+
+static const struct {
+	unsigned status;
+	const char *code;
+} errors[] = {
+	[ERROR_INTERNAL] = { 500, "internal" },
+	[ERROR_INVALID] = { 400, "invalid_request" },
+	[ERROR_TOO_LARGE] = { 413, "too_large" },
+	[ERROR_NOT_FOUND] = { 404, "not_found" },
+	[ERROR_UNAUTHORIZED] = { 401, "unauthorized" },
+	[ERROR_QUOTA] = { 403, "quota_exceeded" },
+	[ERROR_FULL] = { 507, "disk_full" },
+	[ERROR_DENIED] = { 403, "forbidden" },
+	[ERROR_CONFLICT] = { 409, "conflict" },
+	[ERROR_BUSY] = { 429, "busy" },
+	[ERROR_UNAVAILABLE] = { 503, "unavailable" },
+	[ERROR_TIMEOUT] = { 500, "internal" },
+	[ERROR_CANCELLED] = { 400, "invalid_request" },
+	[ERROR_CLOSED] = { 500, "internal" },
+};
+
+/* Takes `response`. If it cannot be queued, the server closes the connection. */
+static bool send_response(struct exchange *exchange, unsigned status, struct MHD_Response *response)
+{
+	MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+	exchange->replied = MHD_queue_response(exchange->connection, status, response) == MHD_YES;
+	MHD_destroy_response(response);
+	return true;
+}
+
+static struct MHD_Response *json_response(struct exchange *exchange, json_t *value)
+{
+	struct buf text = { 0 };
+
+	json_add_to_buf(&text, value);
+	json_decref(value);
+	buf_add_text(&text, "\n");
+	exchange_hold(exchange, exchange->body.len + text.len);
+
+	struct MHD_Response *response =
+		MHD_create_response_from_buffer(text.len, text.data, MHD_RESPMEM_MUST_FREE);
+
+	MHD_add_response_header(response, "Content-Type", "application/json");
+	return response;
+}
+
+static struct MHD_Response *error_response(struct exchange *exchange, const char *code,
+					   const char *message)
+{
+	return json_response(exchange, json_pack("{s{ss so}}", "error", "code", code, "message",
+						 json_text(message)));
+}
+
+bool reply_json(struct exchange *exchange, unsigned status, json_t *value)
+{
+	return send_response(exchange, status, json_response(exchange, value));
+}
+
+bool reply_static(struct exchange *exchange, const char *type, const void *bytes, size_t len)
+{
+	struct MHD_Response *response =
+		MHD_create_response_from_buffer(len, (void *)bytes, MHD_RESPMEM_PERSISTENT);
+
+	MHD_add_response_header(response, "Content-Type", type);
+	return send_response(exchange, MHD_HTTP_OK, response);
+}
+
+bool reply_error(struct exchange *exchange, const struct error *err)
+{
+	struct MHD_Response *response =
+		error_response(exchange, errors[err->kind].code, err->message);
+
+	if (err->kind == ERROR_UNAUTHORIZED)
+		MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
+	if (err->kind == ERROR_BUSY)
+		MHD_add_response_header(response, "Retry-After", RETRY_AFTER_SECONDS);
+	return send_response(exchange, errors[err->kind].status, response);
+}
+
+bool reply_wrong_method(struct exchange *exchange, const char *allowed)
+{
+	scoped_heap char *message = xasprintf("this path takes only %s", allowed);
+	struct MHD_Response *response = error_response(exchange, "method_not_allowed", message);
+
+	MHD_add_response_header(response, "Allow", allowed);
+	return send_response(exchange, MHD_HTTP_METHOD_NOT_ALLOWED, response);
+}
+
+struct stream {
+	const struct exchange *exchange;
+	void *state;
+	enum stream_step (*produce)(void *state, struct buf *out);
+	void (*release)(void *state);
+	struct buf pending;
+	size_t sent; /* of that */
+};
+
+static ssize_t stream_read(void *context, uint64_t position, char *block, size_t room)
+{
+	struct stream *stream = context;
+
+	(void)position;
+	while (stream->sent == stream->pending.len) {
+		buf_truncate(&stream->pending, stream->sent = 0);
+
+		enum stream_step step = stream->produce(stream->state, &stream->pending);
+
+		exchange_restart_timer(stream->exchange);
+		if (step != STREAM_MORE)
+			return step == STREAM_END ? MHD_CONTENT_READER_END_OF_STREAM
+						  : MHD_CONTENT_READER_END_WITH_ERROR;
+	}
+
+	size_t len = MIN(room, stream->pending.len - stream->sent);
+
+	memcpy(block, stream->pending.data + stream->sent, len);
+	stream->sent += len;
+	return (ssize_t)len;
+}
+
+static void stream_free(void *context)
+{
+	struct stream *stream = context;
+
+	if (stream->release)
+		stream->release(stream->state);
+	buf_release(&stream->pending);
+	free(stream);
+}
+
+bool reply_stream(struct exchange *exchange, const char *type,
+		  enum stream_step (*produce)(void *state, struct buf *out), void *state,
+		  void (*release)(void *state))
+{
+	struct stream *stream = NEW(struct stream);
+
+	*stream = (struct stream){ .exchange = exchange, .state = state, .produce = produce, .release = release };
+
+	struct MHD_Response *response = MHD_create_response_from_callback(
+		MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, stream_read, stream, stream_free);
+
+	MHD_add_response_header(response, "Content-Type", type);
+	return send_response(exchange, MHD_HTTP_OK, response);
+}
+
+struct conversation {
+	const struct exchange *exchange;
+	struct MHD_UpgradeResponseHandle *handle;
+	int sock;
+	bool early;
+};
+
+static void *converse(void *arg)
+{
+	scoped_heap struct conversation *talk = arg;
+
+	io_set_nonblocking(talk->sock);
+	talk->exchange->talk(talk->exchange->state, talk->sock, talk->early);
+	MHD_upgrade_action(talk->handle, MHD_UPGRADE_ACTION_CLOSE);
+	return NULL;
+}
+
+/* Under TLS we get one end of a socket pair, and the connection's thread must carry the other. */
+static void upgraded(void *context, struct MHD_Connection *connection, void *request_context,
+		     const char *early, size_t early_len, MHD_socket sock,
+		     struct MHD_UpgradeResponseHandle *handle)
+{
+	const struct exchange *exchange = context;
+	struct conversation *talk = NEW(struct conversation);
+	pthread_t thread;
+
+	(void)connection;
+	(void)request_context;
+	(void)early;
+	*talk = (struct conversation){ exchange, handle, sock, early_len > 0 };
+	if (sock == exchange->client_fd) {
+		converse(talk);
+	} else if (pthread_create(&thread, NULL, converse, talk) == 0) {
+		pthread_detach(thread);
+	} else {
+		MHD_upgrade_action(handle, MHD_UPGRADE_ACTION_CLOSE);
+		free(talk);
+	}
+}
+
+bool reply_upgrade(struct exchange *exchange, const char *protocol, const char *header,
+		   const char *value, upgrade_fn *talk)
+{
+	struct MHD_Response *response = MHD_create_response_for_upgrade(upgraded, exchange);
+
+	exchange->talk = talk;
+	MHD_add_response_header(response, "Upgrade", protocol);
+	MHD_add_response_header(response, header, value);
+	return send_response(exchange, MHD_HTTP_SWITCHING_PROTOCOLS, response);
+}

@@ -1,0 +1,31 @@
+/* A handler gives one reply. Each of these is true, for `return reply_...()`. */
+#pragma once
+
+#include "api/http/exchange.h"
+
+/* Takes `value`. */
+bool reply_json(struct exchange *exchange, unsigned status, json_t *value);
+
+/* `bytes` must last as long as the program. */
+bool reply_static(struct exchange *exchange, const char *type, const void *bytes, size_t len);
+
+bool reply_error(struct exchange *exchange, const struct error *err);
+bool reply_wrong_method(struct exchange *exchange, const char *allowed);
+
+enum stream_step {
+	STREAM_MORE, /* it may have added bytes */
+	STREAM_END,
+	STREAM_BROKEN, /* the client sees the reply fail */
+};
+
+/* Calls `produce` whenever the client has taken all so far, and at last `release`, if given. */
+bool reply_stream(struct exchange *exchange, const char *type,
+		  enum stream_step (*produce)(void *state, struct buf *out), void *state,
+		  void (*release)(void *state));
+
+/*
+ * Switches to `protocol`, with one more header. `talk` gets the exchange's state and a socket that
+ * does not block, which is closed when it returns.
+ */
+bool reply_upgrade(struct exchange *exchange, const char *protocol, const char *header,
+		   const char *value, upgrade_fn *talk);

@@ -1,0 +1,68 @@
+#include "api/v1/access.h"
+
+#include <string.h>
+
+#include "api/core/books.h"
+
+#define BEARER "Bearer "
+
+static bool find_secret(const struct exchange *exchange, const char **secret, struct error *err)
+{
+	const char *authorization = exchange_header(exchange, "Authorization");
+
+	*secret = exchange_header(exchange, "X-API-Key");
+	if (authorization && strncasecmp(authorization, BEARER, strlen(BEARER)) == 0)
+		*secret = authorization + strlen(BEARER);
+	return *secret || (exchange->is_from_owner && !authorization) ||
+	       fail_as(err, ERROR_UNAUTHORIZED,
+		       "an API key is needed, as `Authorization: Bearer KEY`; `mayfly key create` "
+		       "makes one");
+}
+
+bool access_admit(struct exchange *exchange, const struct route *route, struct error *err)
+{
+	scoped_heap struct caller *caller = NEW(struct caller);
+	const char *secret;
+
+	if (!find_secret(exchange, &secret, err) ||
+	    !keys_identify(&core_of(exchange)->keys, secret, caller, err) ||
+	    (caller->scope && !tenant_begin_request(caller->scope, err)))
+		return false;
+	if (caller->tenant)
+		exchange->budget =
+			(struct byte_budget){ &caller->tenant->held_bytes, TENANT_HELD_BYTES_MAX };
+	exchange->visitor = take(caller);
+	if (!route || (route->access & BIT(caller_of(exchange)->role)))
+		return true;
+
+	scoped_heap char *attempt = xasprintf("%s %s", route->method, route->pattern);
+
+	access_audit(exchange, caller_of(exchange)->scope, "denied", attempt);
+	return fail_as(err, ERROR_DENIED, "a key with the role \"%s\" may not %s",
+		       role_name(caller_of(exchange)->role), attempt);
+}
+
+void access_leave(struct exchange *exchange)
+{
+	scoped_heap struct caller *caller = exchange->visitor;
+
+	if (caller && caller->scope)
+		tenant_end_request(caller->scope);
+}
+
+struct tenant *access_tenant(const struct exchange *exchange, const char *name, struct error *err)
+{
+	struct tenant *tenant = tenants_find(core_of(exchange)->tenants, name, err);
+
+	if (tenant && caller_sees(caller_of(exchange), tenant))
+		return tenant;
+	fail_as(err, ERROR_NOT_FOUND, "there is no tenant \"%.100s\"", name);
+	return NULL;
+}
+
+void access_audit(const struct exchange *exchange, const struct tenant *tenant, const char *action,
+		  const char *target)
+{
+	books_audit(core_of(exchange)->db, caller_of(exchange), tenant ? tenant->name : NULL,
+		    action, target);
+}

@@ -1,0 +1,32 @@
+/* Who a request is from, and whether they may. */
+#pragma once
+
+#include "api/v1/v1.h"
+
+/* For a route's `access`. */
+#define FOR_OPERATORS BIT(ROLE_OPERATOR)
+#define FOR_RUNNERS (BIT(ROLE_OPERATOR) | BIT(ROLE_TENANT))
+#define FOR_ALL_ROLES (FOR_RUNNERS | BIT(ROLE_DASHBOARD))
+
+/* The server's gate. `route` is NULL if there is none, which only a known caller gets to learn. */
+bool access_admit(struct exchange *exchange, const struct route *route, struct error *err);
+void access_leave(struct exchange *exchange);
+
+/* For the handlers of requests that have been admitted. */
+
+static inline struct core *core_of(const struct exchange *exchange)
+{
+	return ((const struct v1 *)exchange->context)->core;
+}
+
+static inline const struct caller *caller_of(const struct exchange *exchange)
+{
+	return exchange->visitor;
+}
+
+/* One that the caller cannot see is not found, in the same words as one that does not exist. */
+struct tenant *access_tenant(const struct exchange *exchange, const char *name, struct error *err);
+
+/* Notes what the caller has done. `tenant` may be NULL. */
+void access_audit(const struct exchange *exchange, const struct tenant *tenant, const char *action,
+		  const char *target);
