@@ -68,8 +68,9 @@ struct listeners *listeners_start(const struct daemon_options *options, struct v
 				  struct error *err)
 {
 	scoped(listeners) *listeners = NEW(struct listeners);
-	struct server_plan local = { v1_routes, v1, access_admit, access_leave, SILENCE_TIMEOUT,
-				     .knows_owner = true };
+	struct server_plan local = { v1_routes,	      v1,
+				     access_admit,    access_leave,
+				     SILENCE_TIMEOUT, .knows_owner = true };
 	struct server_plan remote = local;
 
 	if (!read_tls(options, &listeners->certificate, &listeners->key, err))

@@ -71,7 +71,8 @@ static int add_piece(const char *piece, size_t len, void *out)
 
 void json_add_to_buf(struct buf *out, const json_t *value)
 {
-	json_dump_callback(value, add_piece, out, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+	json_dump_callback(value, add_piece, out,
+			   JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
 }
 
 static json_t *repaired_string(const char *bytes, size_t len)

@@ -154,7 +154,8 @@ bool streams_carry(struct streams *streams, const struct process *process, int64
 		if (!take_turn(carrier, process->ended_fd, deadline, &ended, err))
 			return false;
 		/* It may have ended while the host kept us waiting. */
-		if (now_ms() >= deadline && !io_wait(process->ended_fd, POLLIN, WAIT_UNTIL(0), err)) {
+		if (now_ms() >= deadline &&
+		    !io_wait(process->ended_fd, POLLIN, WAIT_UNTIL(0), err)) {
 			outcome->timed_out = true;
 			deadline = NO_DEADLINE;
 			cgroup_kill(process->cgroup);

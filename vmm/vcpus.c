@@ -6,6 +6,7 @@
 
 #include "vmm/jail/jail.h"
 
+#define RETRIES_MAX 1000
 #define STACK_BYTES KiB(256)
 
 struct vcpu {
@@ -76,14 +77,18 @@ static void run_until_interrupted(struct vcpu *vcpu)
 {
 	struct vcpus *all = vcpu->all;
 
-	while (!ending_has_come(all->ending)) {
-		if (ioctl(vcpu->fd, KVM_RUN, 0) == 0)
+	/* A second CPU wakes with an EAGAIN or two. So does one for which KVM cannot start a
+	 * helper. */
+	for (unsigned retries = 0; !ending_has_come(all->ending);) {
+		if (ioctl(vcpu->fd, KVM_RUN, 0) == 0) {
+			retries = 0;
 			serve_exit(all, vcpu->run);
-		else if (errno == EINTR)
+		} else if (errno == EINTR) {
 			return;
-		else if (errno != EAGAIN) /* which is how a second CPU wakes for the first time */
+		} else if (errno != EAGAIN || ++retries > RETRIES_MAX) {
 			ending_declare(all->ending, VMM_END_HOST, "KVM_RUN failed: %s",
 				       strerrordesc_np(errno));
+		}
 	}
 }
 

@@ -61,7 +61,8 @@ static bool await_reply(int sock, int64_t timeout, struct error *err)
 		return false;
 	if (!io_read(sock, &reply, sizeof(reply), WAIT_FOR(timeout), err))
 		return vmm_failed(err);
-	return !reply.failed || fail(err, "%.*s", VMM_MESSAGE_BYTES, reply.message);
+	return !reply.failed ||
+	       fail_as(err, ERROR_INVALID, "%.*s", VMM_MESSAGE_BYTES, reply.message);
 }
 
 static int open_scratch(const struct machine *machine, struct error *err)
@@ -75,13 +76,16 @@ static int open_scratch(const struct machine *machine, struct error *err)
 	return fd;
 }
 
+/* The request is waiting before the VMM exists, so it has an owner whenever the daemon may die. */
 static bool launch(struct machine *machine, const struct machine_host *host,
-		   const struct vm_size *size, struct error *err)
+		   const struct vmm_request *request, const struct unix_fds *fds, struct error *err)
 {
 	scoped_fd int listener = unix_listen(machine->socket_path, 0600, err);
 	struct vmm_process process;
 
-	if (listener < 0 || !launcher_launch(host->launcher, size, listener, &process, err))
+	machine->owner_sock = listener < 0 ? -1 : send_request(machine, *request, fds, err);
+	if (machine->owner_sock < 0 ||
+	    !launcher_launch(host->launcher, &request->size, listener, &process, err))
 		return false;
 	machine->ward = supervisor_adopt(host->supervisor, &process);
 	return true;
@@ -100,10 +104,9 @@ struct machine *machine_start(const struct machine_host *host, enum vmm_op op,
 
 	scoped_fd int scratch = open_scratch(machine, err);
 
-	if (scratch < 0 || !launch(machine, host, size, err))
-		return NULL;
 	fds.fd[VMM_FD_SCRATCH_TOP] = scratch;
-	machine->owner_sock = send_request(machine, request, &fds, err);
+	if (scratch < 0 || !launch(machine, host, &request, &fds, err))
+		return NULL;
 	return await_reply(machine->owner_sock, ANSWER_TIMEOUT, err) ? take(machine) : NULL;
 }
 

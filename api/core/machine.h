@@ -16,7 +16,7 @@ struct machine_host {
 
 /*
  * Starts a paused VM by VMM_OP_BOOT or VMM_OP_RESTORE. `fds` stay the caller's; the place of
- * VMM_FD_SCRATCH_TOP is filled in here.
+ * VMM_FD_SCRATCH_TOP is filled in here. Here and below, the VMM's own refusal is ERROR_INVALID.
  */
 struct machine *machine_start(const struct machine_host *host, enum vmm_op op,
 			      const struct vm_size *size, struct unix_fds fds, struct error *err);

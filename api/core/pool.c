@@ -106,7 +106,8 @@ static struct machine *take_ready(struct pool *pool)
 	return pool->ready[--pool->count];
 }
 
-struct machine *pool_take(struct pool *pool, const struct vm_size *size, int client_fd, struct error *err)
+struct machine *pool_take(struct pool *pool, const struct vm_size *size, int client_fd,
+			  struct error *err)
 {
 	struct machine *machine;
 	struct vmm_report report;

@@ -36,7 +36,8 @@ struct snapshots *snapshots_open(const char *dir, const struct template *templat
 
 	struct snapshots *snapshots = NEW(struct snapshots);
 
-	*snapshots = (struct snapshots){ xstrdup(dir), template, PTHREAD_MUTEX_INITIALIZER, { NULL } };
+	*snapshots =
+		(struct snapshots){ xstrdup(dir), template, PTHREAD_MUTEX_INITIALIZER, { NULL } };
 	return snapshots;
 }
 

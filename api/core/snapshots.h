@@ -14,8 +14,8 @@ struct snapshots *snapshots_open(const char *dir, const struct template *templat
 void snapshots_free(struct snapshots *snapshots);
 
 /*
- * A paused clone. A snapshot that is missing, or that a VMM refuses, is built anew first. A wait for
- * somebody else's build of it ends if the peer of `client_fd`, unless that is -1, hangs up.
+ * A paused clone. A snapshot that is missing, or that a VMM refuses, is built anew first. A wait
+ * for somebody else's build of it ends if the peer of `client_fd`, unless that is -1, hangs up.
  */
-struct machine *snapshots_clone(struct snapshots *snapshots, const struct vm_size *size, int client_fd,
-				struct error *err);
+struct machine *snapshots_clone(struct snapshots *snapshots, const struct vm_size *size,
+				int client_fd, struct error *err);

@@ -144,7 +144,9 @@ bool reply_stream(struct exchange *exchange, const char *type,
 {
 	struct stream *stream = NEW(struct stream);
 
-	*stream = (struct stream){ .exchange = exchange, .state = state, .produce = produce, .release = release };
+	*stream = (struct stream){
+		.exchange = exchange, .state = state, .produce = produce, .release = release
+	};
 
 	struct MHD_Response *response = MHD_create_response_from_callback(
 		MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, stream_read, stream, stream_free);

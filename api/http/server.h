@@ -13,7 +13,7 @@ struct server_plan {
 	void (*leave)(struct exchange *exchange);
 
 	int64_t patience_ms; /* with a silent client */
-	bool knows_owner; /* by the credentials of a Unix socket's peer */
+	bool knows_owner;    /* by the credentials of a Unix socket's peer */
 
 	/* PEM text, which must outlive the server. Without the first there is no TLS. */
 	const char *tls_certificate, *tls_key;

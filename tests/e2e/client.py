@@ -7,6 +7,7 @@ import os
 import re
 import socket
 import subprocess
+import uuid
 from pathlib import Path
 
 import jsonschema
@@ -40,7 +41,9 @@ def follow(node):
 
 def described_response(method, path, status):
     for pattern, operations in DESCRIPTION["paths"].items():
-        matches = re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", pattern.replace("{path}", ".+")), path.partition("?")[0])
+        matches = re.fullmatch(
+            re.sub(r"\{\w+\}", "[^/]+", pattern.replace("{path}", ".+")), path.partition("?")[0]
+        )
         if matches and method.lower() in operations:
             responses = operations[method.lower()]["responses"]
             assert status >= 400 or str(status) in responses
@@ -141,6 +144,29 @@ class Client:
 
     def get(self, path):
         return self.call("GET", path)
+
+    def with_key(self, key):
+        return Client(self.socket, self.cli_path, key)
+
+    def new_key(self, **fields):
+        """A client with a new key. Its `key_id` is set."""
+        key = self.call("POST", "/v1/keys", fields)
+        client = self.with_key(key["secret"])
+        client.key_id = key["id"]
+        return client
+
+    def new_tenant(self, **quotas):
+        """A client of a new tenant. Its `name` is set."""
+        name = f"t-{uuid.uuid4().hex[:12]}"
+        self.call("POST", "/v1/tenants", {"name": name, "quotas": quotas})
+        client = self.new_key(tenant=name)
+        client.name = name
+        return client
+
+    def follow(self, run_id):
+        reply = self.request("GET", f"/v1/runs/{run_id}", headers={"Accept": NDJSON})
+        assert reply.status == 200, reply.json()
+        return reply
 
     def sandboxes(self):
         return self.get("/v1/sandboxes")["sandboxes"]

@@ -39,6 +39,7 @@ class Host:
     def __init__(self, folder):
         self.emulated = not kvm_works()
         self.socket = folder / "api.sock"
+        self.remote_socket = folder / "remote.sock"
         self.errands = folder / "errands.sock"
         self.dir = Path("/state") if self.emulated else folder
         self.home = self.dir / "home"
@@ -51,7 +52,7 @@ class Host:
         if self.emulated:
             relay = [BUILD / "bin/mayfly-emulated-host", "--home", folder, "--memory", "3G"]
             relay += ["--share", HERE / "inside", "--share", BUILD]
-            for outside in (self.socket, self.errands):
+            for outside in (self.socket, self.remote_socket, self.errands):
                 relay += ["--forward", f"{outside}={self.dir / outside.name}"]
             command = [*relay, "--", *command]
         self.process = subprocess.Popen(command)
@@ -86,6 +87,7 @@ class Host:
         """A client of a daemon with these options, which is started unless it is there already."""
         command = [self.bin / "mayflyd", "--home", self.home, "--socket", self.dir / "api.sock"]
         command += ["--max-memory", "8G", *["--emulated"] * self.emulated, *options]
+        wrapper += " setarch --addr-no-randomize" * self.is_sanitized
         command = f"{wrapper} {shlex.join(map(str, command))}"
         client = Client(self.socket, BUILD / "bin/mayfly")
         if fresh or command != self.command or not self.is_alive(self.pid):

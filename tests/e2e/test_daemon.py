@@ -1,6 +1,7 @@
 """The daemon among its runs: side by side, queued, cancelled, slowed and cleaned up."""
 
 import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from client import Connection
@@ -30,7 +31,7 @@ def test_a_run_can_be_cancelled(daemon):
     with daemon.sleeper() as run:
         daemon.call("DELETE", f"/v1/runs/{run.id}")
         assert run.result()["reason"] == "cancelled"
-    assert run.id in daemon.request("DELETE", f"/v1/runs/{run.id}").error(404)
+    assert daemon.get(f"/v1/runs/{run.id}")["reason"] == "cancelled"
 
 
 def test_hanging_up_on_a_stream_cancels_its_run(daemon):
@@ -108,6 +109,15 @@ def test_a_damaged_snapshot_is_built_anew(host):
     host.sh(f"truncate --size=1M {host.home}/snapshots/*/memory")
     assert daemon.output("echo fine") == "fine\n"
     assert "cut short" in host.log()
+
+
+def test_an_upload_that_waits_longer_than_a_client_may_be_silent_gets_its_answer(host, tmp_path):
+    daemon = host.daemon("--max-vms", "1", "--queue-timeout", "61s")
+    (tmp_path / "big").write_bytes(bytes(5 << 20))
+    command = ["curl", "-sS", "--unix-socket", daemon.socket, "http://localhost/v1/runs"]
+    command += ["-F", f"request={json.dumps(TRUE)}", "-F", f"file=@{tmp_path / 'big'}"]
+    with daemon.sleeper():
+        assert json.loads(subprocess.check_output(command))["error"]["code"] == "busy"
 
 
 def test_an_idle_daemon_exits_but_not_during_a_run(host):

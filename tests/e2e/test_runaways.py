@@ -20,20 +20,40 @@ def bash(daemon, code, **fields):
 def test_an_endless_loop_times_out_and_keeps_its_output(daemon):
     result = bash(daemon, "trap '' TERM; echo before; while :; do :; done", timeout_s=1.5)
     assert (result["reason"], result["exit_code"]) == ("timeout", 124)
-    assert result["stdout"] == "before\n" and result["usage"]["wall_ms"] >= 1500
+    assert result["stdout"] == "before\n" and 1500 <= result["usage"]["wall_ms"] < 4500
 
 
 def test_the_host_keeps_the_deadline_when_the_guest_does_not(daemon):
-    freeze_the_agent = (
-        "cd /sys/fs/cgroup; mkdir ice; echo 1 >ice/cgroup.freeze; echo 1 >ice/*.procs"
-    )
-    result = daemon.run(argv=["sudo", "bash", "-c", f"{freeze_the_agent}; sleep 1000"], timeout_s=3)
+    code = """cd /sys/fs/cgroup; mkdir ice; echo 1 >ice/cgroup.procs
+              trap 'echo 1 >ice/cgroup.freeze; sleep 1000' USR1; echo up; sleep 1000 & wait"""
+    with daemon.stream(argv=["sudo", "bash", "-c", code], timeout_s=8) as events:
+        daemon.request("POST", f"/v1/runs/{events.until('up')}/signal", {"signal": 10}).json()
+        result = events.result()
     assert result["reason"] == "timeout" and "usage" not in result
 
 
-def test_a_fork_bomb_meets_a_limit(daemon):
+def test_a_fork_bomb_ends_at_its_timeout_or_out_of_memory(daemon):
     result = bash(daemon, "f() { f | f & }; f; exec sleep 1000", timeout_s=8, **SMALL)
     assert result["reason"] in ("timeout", "out_of_memory")
+
+
+def test_processes_and_threads_have_a_limit(daemon):
+    code = """import threading
+threading.stack_size(1 << 16)
+for count in range(1000):
+    try: threading.Thread(target=threading.Event().wait, daemon=True).start()
+    except RuntimeError: break
+print(count)"""
+    assert 150 < int(daemon.output(code, "python", **SMALL)) < 256
+
+
+def test_the_agent_answers_while_the_task_holds_all_its_memory(daemon):
+    code = """import time
+limit = int(open('/sys/fs/cgroup/tasks/memory.max').read())
+hoard = b'x' * (limit - (8 << 20)); print('up'); time.sleep(1000)"""
+    with daemon.stream(language="python", code=code, **SMALL) as events:
+        daemon.call("POST", f"/v1/runs/{events.until('up')}/signal", {"signal": 15})
+        assert events.result()["signal"] == 15
 
 
 def test_a_memory_hog_is_out_of_memory(daemon):

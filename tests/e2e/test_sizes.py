@@ -1,5 +1,7 @@
 """A VM has the size that was asked for."""
 
+from client import task
+
 
 def test_the_usual_size(daemon):
     code = "nproc; grep MemTotal /proc/meminfo | tr -dc 0-9; echo; df -m --output=size . | tail -1"
@@ -16,10 +18,9 @@ def test_the_smallest_vm_runs_python(daemon):
     assert daemon.output("print(1)", "python", memory_mib=64, disk_mib=64) == "1\n"
 
 
-def test_every_one_of_32_vcpus_works_and_so_does_memory_above_4_gib(daemon):
-    code = """for cpu in {0..31}; do taskset -c $cpu cut -d' ' -f39 /proc/self/stat; done
-              awk '/zone +Normal/ {z=1}
-                  z && /pages free/ {f=$3} z && /managed/ {print $2, $2 - f; exit}' /proc/zoneinfo"""
-    *cpus, high_pages, high_pages_used = daemon.output(code, cpus=32, memory_mib=5120).split()
+def test_all_of_32_vcpus_work_at_once_and_so_does_memory_above_4_gib(daemon):
+    *cpus, high_pages, high_pages_used = daemon.output(
+        task("every_cpu.py"), "python", cpus=32, memory_mib=5120
+    ).split()
     assert cpus == [str(cpu) for cpu in range(32)]
     assert int(high_pages) * 4096 > 1900 << 20 and int(high_pages_used) > 1000

@@ -33,11 +33,22 @@ bool arch_mem_init(struct guest_mem *mem, uint64_t len, struct error *err)
 			      err);
 }
 
+/* On AMD a guest gets performance counters whatever its CPUID says. Linux 5.18 can refuse them. */
+static bool withhold_counters(const struct kvm *kvm, struct error *err)
+{
+	struct kvm_enable_cap none = { .cap = KVM_CAP_PMU_CAPABILITY,
+				       .args = { KVM_PMU_CAP_DISABLE } };
+
+	return !(kvm_capability(kvm, KVM_CAP_PMU_CAPABILITY) & KVM_PMU_CAP_DISABLE) ||
+	       kvm_call(kvm->vm_fd, KVM_ENABLE_CAP, &none, err);
+}
+
 struct board *board_new(const struct kvm *kvm, struct ending *ending, struct error *err)
 {
 	scoped_fd int irq_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-	if (!kvm_call(kvm->vm_fd, KVM_SET_TSS_ADDR, KVM_TSS_ADDR, err) ||
+	if (!withhold_counters(kvm, err) ||
+	    !kvm_call(kvm->vm_fd, KVM_SET_TSS_ADDR, KVM_TSS_ADDR, err) ||
 	    !kvm_call(kvm->vm_fd, KVM_CREATE_IRQCHIP, 0, err) ||
 	    !kvm_route_irq(kvm, SERIAL_IRQ, irq_fd, err))
 		return NULL;

@@ -94,8 +94,9 @@ bool msrs_reset(int vcpu_fd, struct error *err)
 }
 
 /*
- * A timer that has fired reads as 0, while some kernels still hold its interrupt where no saved state
- * shows it. The clone would then never hear from its timer again. One interrupt too many is harmless.
+ * A timer that has fired reads as 0, while some kernels still hold its interrupt where no saved
+ * state shows it. The clone would then never hear from its timer again. One interrupt too many is
+ * harmless.
  */
 static void rearm_timer(struct msr_list *all)
 {
