@@ -30,6 +30,22 @@ is_debian_or_ubuntu() {
 	grep -qsE '^ID(_LIKE)?=.*\<(debian|ubuntu)\>' "$host/etc/os-release"
 }
 
+# Older ones lack libraries and kernel headers that we use, and the keys of Debian's archive.
+check_release() {
+	local line id='' version=''
+	while read -r line; do
+		case $line in
+		ID=*) id=${line#*=} ;;
+		VERSION_ID=*) version=${line//[^0-9]/} ;;
+		esac
+	done <"$host/etc/os-release"
+	case $id:$version in
+	debian:? | debian:1[01] | ubuntu:1??? | ubuntu:2[0-3]??)
+		die "this release is too old; Mayfly needs Debian 12 or Ubuntu 24.04, or a later one"
+		;;
+	esac
+}
+
 # Prints the package and its sign for each line of the groups that the mode needs.
 wanted() {
 	local groups
@@ -121,6 +137,7 @@ esac
 
 missing=()
 if is_debian_or_ubuntu; then
+	check_release
 	mapfile -t missing < <(missing_by_dpkg)
 else
 	check_other_host

@@ -1,9 +1,12 @@
 # make test                 everything
 # make unit [T=vsock]       the unit tests, or those whose file's name has T in it
 # make e2e [T='out and not cli']    the end-to-end tests, or those that pytest's -k picks
+# make e2e-asan, e2e-tsan [T=...]   the same, with the daemon under sanitizers
 # make bench [T=latency]    the benchmarks, or one
 
 PYTHON ?= /usr/bin/python3
+pytest = MAYFLY_BUILD=$(BUILD) $(PYTHON) -m pytest --quiet \
+	$(if $T,-k '$T',--numprocesses 2 --dist loadfile)
 ASAN := BUILD=$(BUILD)/asan SANITIZE=address,undefined
 TSAN := BUILD=$(BUILD)/tsan SANITIZE=thread
 
@@ -33,10 +36,11 @@ $(BIN)/mayfly-stopwatch: $(call objects,tests/bench/stopwatch.c $(API_SOURCES)) 
 
 include tests/jail/rules.mk
 
-.PHONY: test test-build unit unit-here e2e bench
+.PHONY: e2e-asan e2e-tsan test test-build unit unit-here e2e bench
 
 test: test-build
 	@$(MAKE) unit
+	@$(MAKE) fuzz-brief
 	@$(MAKE) e2e
 
 test-build:
@@ -51,7 +55,16 @@ unit-here: $(patsubst tests/unit/%.c,$(BUILD)/unit/%.run,$(sort $(UNIT_SOURCES))
 	@:
 
 e2e: test-build
-	MAYFLY_BUILD=$(BUILD) $(PYTHON) -m pytest --quiet $(if $T,-k '$T',--numprocesses 2 --dist loadfile)
+	$(pytest)
+
+# The other programs and the assets are the plain build's, since a sanitized VMM has no full jail.
+e2e-asan: SANITIZED := $(ASAN)
+e2e-tsan: SANITIZED := $(TSAN)
+e2e-asan e2e-tsan: e2e-%: test-build
+	@$(MAKE) --silent -j$(JOBS) $(SANITIZED) $(BUILD)/$*/bin/mayflyd
+	@ln -sfr $(BIN)/mayfly-vmm $(BIN)/mayfly-launcher $(BUILD)/$*/bin
+	@ln -sfrT $(BUILD)/share $(BUILD)/$*/share
+	MAYFLY_DAEMON_BUILD=$(BUILD)/$* $(pytest) -m daemon
 
 bench: test-build
 	@$(MAKE) --silent $(BIN)/mayfly-stopwatch

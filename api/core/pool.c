@@ -7,7 +7,10 @@
 
 /* Refilling waits this long for an idle CPU, and then takes a busy one. */
 #define PATIENCE SECONDS(1)
-#define PAUSE_AFTER_FAILURE SECONDS(30)
+
+/* After a failure it pauses, twice as long each time. */
+#define PAUSE_MIN 100
+#define PAUSE_MAX MINUTES(1)
 
 static const struct vm_size usual = { VCPUS_DEFAULT, MEMORY_MIB_DEFAULT, DISK_MIB_DEFAULT };
 
@@ -50,15 +53,17 @@ static void *refill(void *arg)
 	struct pool *pool = arg;
 	struct error err;
 
-	for (int64_t not_before = 0; await_need(pool, not_before);) {
+	for (int64_t not_before = 0, pause = PAUSE_MIN; await_need(pool, not_before);) {
 		struct machine *machine = snapshots_clone(pool->snapshots, &usual, -1, &err);
 		scoped_lock(&pool->lock);
 
 		if (machine) {
 			pool->ready[pool->count++] = machine;
+			pause = PAUSE_MIN;
 		} else {
 			log_line("cannot fill the pool: %s", err.message);
-			not_before = now_ms() + PAUSE_AFTER_FAILURE;
+			not_before = now_ms() + pause;
+			pause = MIN(2 * pause, PAUSE_MAX);
 		}
 	}
 	return NULL;

@@ -1,4 +1,7 @@
-"""Runs the benchmarks that are named, or all of them. ROUNDS sets the samples of each latency."""
+"""Runs the benchmarks that are named, or all of them.
+
+ROUNDS sets the samples of each latency, and RUNS the length of the soak.
+"""
 
 import os
 import sys
@@ -6,10 +9,12 @@ import tempfile
 from pathlib import Path
 
 import latency
+import soak
 from host import Host
 
 BENCHMARKS = {
     "latency": lambda host: latency.measure(host, int(os.environ.get("ROUNDS", "100"))),
+    "soak": lambda host: soak.measure(host, int(os.environ.get("RUNS", "2000"))),
 }
 
 with tempfile.TemporaryDirectory() as folder:

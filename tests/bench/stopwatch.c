@@ -40,7 +40,13 @@ static bool expect(int fd, const char *expected, struct error *err)
 static bool time_boot(char **args, struct error *err)
 {
 	struct vm_size size = { VCPUS_DEFAULT, MEMORY_MIB_DEFAULT, DISK_MIB_DEFAULT };
-	scoped(core) *core = core_start(&(struct core_settings){ .home = args[0] }, err);
+	struct core_settings settings = {
+		.home = args[0],
+		.keep_results_ms = RESULTS_KEPT_DEFAULT,
+		.jail = { false, JAIL_FIRST_UID_DEFAULT, JAIL_UID_COUNT_DEFAULT },
+		.disk_rates = { DISK_MIB_RATE_DEFAULT, DISK_REQUEST_RATE_DEFAULT },
+	};
+	scoped(core) *core = core_start(&settings, err);
 	int64_t started_at = now_us();
 	scoped(machine) *machine = core ? template_boot(core->template, &size, err) : NULL;
 

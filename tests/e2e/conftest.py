@@ -13,3 +13,12 @@ def host(tmp_path_factory):
 def daemon(host):
     """A client of a daemon with the usual settings, on real VMs."""
     return host.daemon()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that use the daemon above, for the runs under sanitizers."""
+    for item in items:
+        host_fixtures = item._fixtureinfo.name2fixturedefs.get("host", [])
+        if host_fixtures and host_fixtures[-1].func.__module__ == __name__:
+            item.add_marker("daemon")

@@ -89,6 +89,21 @@ def test_a_complete_host_hears_nothing(host, mode):
     assert host.calls("apt-get") == host.calls("sudo") == []
 
 
+@pytest.mark.parametrize(
+    ("name", "version", "works"),
+    [
+        ("debian", 11, False),
+        ("debian", 12, True),
+        ("ubuntu", 22.04, False),
+        ("ubuntu", 24.04, True),
+    ],
+)
+def test_a_release_that_is_too_old_is_told_so_at_once(host, name, version, works):
+    host.write("etc/os-release", f'VERSION_ID="{version}"\nID={name}')
+    status, output = host.set_up("run")
+    assert (status == 0, "too old" not in output) == (works, works)
+
+
 @pytest.mark.parametrize("release", ["ID=debian", "ID=ubuntu", 'ID=pop\nID_LIKE="ubuntu debian"'])
 def test_only_what_is_missing_is_installed_after_one_prompt(host, release):
     host.write("etc/os-release", release)
