@@ -18,8 +18,8 @@
 #define DISK_MIB_RATE_DEFAULT 1024
 #define DISK_REQUEST_RATE_DEFAULT 50000
 #define DISK_REQUEST_RATE_MAX 100000000
-#define CONSOLE_BYTE_RATE KiB(4)
-#define CONSOLE_BURST_BYTES KiB(64)
+#define CONSOLE_BYTE_RATE KiB(1)
+#define CONSOLE_BURST_BYTES KiB(32)
 
 /* The VMMs' uids. The default lies above the ranges that systemd and useradd hand out. */
 #define JAIL_FIRST_UID_DEFAULT 1900000000
