@@ -172,7 +172,6 @@ def test_each_vmm_is_confined_and_leaves_nothing(host, daemon):
         assert 512 * MIB < int(limits.pop("memory.max")) < 768 * MIB
         assert limits == {
             "cpu.max": "125000 100000",
-            "cpu.weight": "100",
             "memory.swap.max": "0",
             "pids.max": "25",
         }

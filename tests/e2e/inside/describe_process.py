@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-LIMITS = ("cpu.max", "cpu.weight", "memory.max", "memory.swap.max", "pids.max")
+LIMITS = ("cpu.max", "memory.max", "memory.swap.max", "pids.max")
 
 
 def fields(path):
