@@ -1,4 +1,5 @@
-/* Where the daemon takes requests: its Unix socket and, if asked for, one place for remote clients.
+/*
+ * Where the daemon takes requests: its Unix socket and, if asked for, one place for remote clients.
  */
 #pragma once
 

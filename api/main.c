@@ -1,4 +1,5 @@
 /* mayflyd: the daemon. `mayfly serve` starts it, here or inside the emulated host. */
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -43,6 +44,18 @@ static void allow_many_files(void)
 	getrlimit(RLIMIT_NOFILE, &files);
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
+}
+
+/*
+ * Our memory has keys and tenants' bytes. A limit of 0 would not stop a dump that goes to a
+ * program; Linux takes 1 to mean that. Should a dump be made all the same, it gets no memory.
+ */
+static void forbid_core_dumps(void)
+{
+	struct error ignored;
+
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 1, 1 });
+	io_write_setting(AT_FDCWD, "/proc/self/coredump_filter", "0", &ignored);
 }
 
 static bool take_signal(const struct daemon *daemon, int64_t deadline)
@@ -122,8 +135,7 @@ int main(int argc, char **argv)
 	struct error err;
 
 	umask(077);
-	setrlimit(RLIMIT_CORE,
-		  &(struct rlimit){ 0, 0 }); /* our memory has keys and tenants' bytes */
+	forbid_core_dumps();
 	allow_many_files();
 	json_object_seed(0);
 	if (daemon_options_parse(&options, argc, argv, &err) && check(&options, &err) &&

@@ -75,7 +75,8 @@ paths:
         default: { $ref: "#/components/responses/Error" }
     delete:
       operationId: deleteRun
-      summary: Cancel a run (202), or forget a finished one (200)
+      summary: Cancel a run (202) or, if asked to, forget a finished one and its output (200)
+      parameters: [{ name: forget, in: query, schema: { type: boolean, default: false } }]
       responses:
         "200": { $ref: "#/components/responses/Done" }
         "202": { $ref: "#/components/responses/Accepted" }

@@ -1,8 +1,8 @@
 #include "api/options.h"
 
 #include <string.h>
-#include <sys/sysinfo.h>
 
+#include "api/host_memory.h"
 #include "common/units.h"
 
 #define POOL_MAX 1024
@@ -56,14 +56,6 @@ static bool parse_one(const struct option *table, char ***args, struct error *er
 	return fail_as(err, ERROR_INVALID, "unknown option %s; see `mayfly serve --help`", arg);
 }
 
-static uint64_t most_of_memory_mib(void)
-{
-	struct sysinfo host;
-
-	sysinfo(&host);
-	return host.totalram * host.mem_unit / MiB(1) / 5 * 4;
-}
-
 bool daemon_options_parse(struct daemon_options *options, int argc, char **argv, struct error *err)
 {
 	struct core_settings *core = &options->core;
@@ -94,7 +86,9 @@ bool daemon_options_parse(struct daemon_options *options, int argc, char **argv,
 
 	*options = (struct daemon_options){
 		.core.pool_size = 2,
-		.core.capacity = { .vms = 64, .memory_mib = most_of_memory_mib(), .queue = 256 },
+		.core.capacity = { .vms = 64,
+				   .memory_mib = host_memory_bytes() / MiB(1) / 5 * 4,
+				   .queue = 256 },
 		.core.keep_results_ms = RESULTS_KEPT_DEFAULT,
 		.core.queue_timeout_ms = SECONDS(60),
 		.core.jail.first_uid = JAIL_FIRST_UID_DEFAULT,

@@ -203,7 +203,8 @@ static void close_walk(FTS **walk)
 
 static bool send_folder(struct sender *sender, const struct source *source, struct error *err)
 {
-	/* The final slash follows a link, and makes it plain where the root's part of a path ends.
+	/*
+	 * The final slash follows a link, and makes it plain where the root's part of a path ends.
 	 */
 	scoped_heap char *root =
 		xasprintf("%s%s", source->path, ends_with(source->path, "/") ? "" : "/");

@@ -13,7 +13,8 @@ static const struct form {
 	{ 0xf1, 0xf3, 0x80, 0xbf, 4 }, { 0xf4, 0xf4, 0x80, 0x8f, 4 },
 };
 
-/* The length of the character at `text`, which exceeds `len` if it is cut; 0 if it is ill-formed.
+/*
+ * The length of the character at `text`, which exceeds `len` if it is cut; 0 if it is ill-formed.
  */
 static size_t character_len(const char *text, size_t len)
 {

@@ -79,7 +79,8 @@ int main(void)
 	if (agent.processes)
 		serve(&agent, listener, &err);
 
-	/* The kernel panics when we exit, and the host reports that with the console's last lines.
+	/*
+	 * The kernel panics when we exit, and the host reports that with the console's last lines.
 	 */
 	log_line("%s", err.message);
 	tcdrain(STDERR_FILENO);

@@ -37,7 +37,7 @@ bool state_end_save(const struct state *state, int fd, struct error *err)
 
 bool state_begin_load(struct state *state, int fd, struct error *err)
 {
-	struct header header;
+	struct header header = { 0 };
 
 	state->loading = true;
 	if (!io_read_rest(fd, STATE_BYTES_MAX, &state->bytes, err))

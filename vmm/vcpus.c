@@ -77,8 +77,10 @@ static void run_until_interrupted(struct vcpu *vcpu)
 {
 	struct vcpus *all = vcpu->all;
 
-	/* A second CPU wakes with an EAGAIN or two. So does one for which KVM cannot start a
-	 * helper. */
+	/*
+	 * A second CPU wakes with an EAGAIN or two. So does one for which KVM cannot start a
+	 * helper.
+	 */
 	for (unsigned retries = 0; !ending_has_come(all->ending);) {
 		if (ioctl(vcpu->fd, KVM_RUN, 0) == 0) {
 			retries = 0;

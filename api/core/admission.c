@@ -6,6 +6,14 @@
 
 #include "common/scope.h"
 
+/*
+ * Room is saved up for a large VM whose turn it is, or it would wait for ever behind small ones.
+ * But everybody else stands still meanwhile, so a tenant gets only so much of that.
+ */
+#define SAVING_UP_TIME SECONDS(5)
+#define SAVING_UP_PERIOD MINUTES(1)
+#define RECONSIDER_MS 1000
+
 enum verdict { WAITING, ADMITTED, CROWDED_OUT, TURNED_AWAY, GAVE_UP };
 
 struct ticket {
@@ -53,11 +61,27 @@ static void decide(struct ticket *ticket, enum verdict verdict)
 	eventfd_write(ticket->bell_fd, 1);
 }
 
+/*
+ * With what the host cannot reclaim: page tables, the table of a disk's seals, and the VMM itself.
+ */
+static uint64_t host_mib_for(const struct vm_size *size)
+{
+	return size->memory_mib + size->memory_mib / 256 + size->disk_mib / 160 + 16;
+}
+
+static bool fits(const struct ticket *ticket)
+{
+	const struct admission *admission = ticket->admission;
+
+	return admission->used.memory_mib + host_mib_for(&ticket->size) <=
+	       admission->limit.memory_mib;
+}
+
 /* `sign` is 1 or -1. */
 static void count(const struct ticket *ticket, int64_t sign)
 {
 	ticket->admission->used.vms += (uint64_t)sign;
-	ticket->admission->used.memory_mib += (uint64_t)(sign * ticket->size.memory_mib);
+	ticket->admission->used.memory_mib += (uint64_t)sign * host_mib_for(&ticket->size);
 	for (enum quota i = 0; i < QUOTAS_AT_ONCE; i++)
 		ticket->tenant->at_once[i] += (uint64_t)sign * quota_taken_by(i, &ticket->size);
 }
@@ -83,6 +107,13 @@ static bool comes_before(const struct tenant *a, const struct tenant *b)
 	return a_load != b_load ? a_load < b_load : a->line.last_turn < b->line.last_turn;
 }
 
+static bool may_hold_others_up(const struct tenant *tenant)
+{
+	int64_t since = now_ms() - tenant->line.saving_since;
+
+	return !tenant->line.saving_since || since < SAVING_UP_TIME || since > SAVING_UP_PERIOD;
+}
+
 static struct ticket *next_in_turn(struct admission *admission)
 {
 	struct ticket *ticket, *best = NULL;
@@ -93,22 +124,28 @@ static struct ticket *next_in_turn(struct admission *admission)
 
 		ticket->tenant->line.last_seen = admission->turn;
 		if (is_tenants_first && quota_in_the_way(ticket) == QUOTAS_AT_ONCE &&
+		    (fits(ticket) || may_hold_others_up(ticket->tenant)) &&
 		    (!best || comes_before(ticket->tenant, best->tenant)))
 			best = ticket;
 	}
 	return best;
 }
 
-/* Nobody passes the one whose turn it is, or a large VM would wait for ever behind small ones. */
 static void admit_waiting(struct admission *admission)
 {
-	const struct capacity *used = &admission->used, *limit = &admission->limit;
 	struct ticket *ticket;
 
-	while (used->vms < limit->vms && (ticket = next_in_turn(admission)) &&
-	       used->memory_mib + ticket->size.memory_mib <= limit->memory_mib) {
+	while (admission->used.vms < admission->limit.vms && (ticket = next_in_turn(admission))) {
+		struct tenant *tenant = ticket->tenant;
+
+		if (!fits(ticket)) {
+			if (!tenant->line.saving_since ||
+			    now_ms() - tenant->line.saving_since > SAVING_UP_PERIOD)
+				tenant->line.saving_since = now_ms();
+			return;
+		}
 		count(ticket, 1);
-		ticket->tenant->line.last_turn = admission->turn;
+		tenant->line.last_turn = admission->turn;
 		decide(ticket, ADMITTED);
 	}
 }
@@ -176,18 +213,23 @@ struct ticket *admission_enter(struct admission *admission, struct tenant *tenan
 		fail_errno(err, "cannot make an eventfd");
 		return NULL;
 	}
-	if (size->memory_mib > admission->limit.memory_mib) {
+	if (host_mib_for(size) > admission->limit.memory_mib) {
 		fail_as(err, ERROR_INVALID,
-			"\"memory_mib\" is %u, and this host has %lu MiB for all its VMs together",
-			size->memory_mib, admission->limit.memory_mib);
+			"\"memory_mib\" is %u, which takes %lu MiB of the %lu that this host has "
+			"for all VMs",
+			size->memory_mib, host_mib_for(size), admission->limit.memory_mib);
 		return NULL;
 	}
 	*ticket = (struct ticket){
 		.admission = admission, .tenant = tenant, .size = *size, .bell_fd = bell_fd
 	};
 	arrive(ticket);
-	io_wait(bell_fd, POLLIN, (struct wait){ now_ms() + admission->queue_timeout_ms, client_fd },
-		err);
+
+	struct wait wait = { now_ms() + admission->queue_timeout_ms, client_fd };
+
+	while (!io_wait(bell_fd, POLLIN, wait_at_most(wait, RECONSIDER_MS), err) &&
+	       err->kind == ERROR_TIMEOUT && now_ms() < wait.deadline)
+		admission_reconsider(admission);
 	return leave_queue(ticket, err) ? take(ticket) : NULL;
 }
 

@@ -11,7 +11,8 @@ void books_audit(struct db *db, const struct caller *caller, const char *tenant,
 				  "tenant", tenant, "action", action, "target", json_text(target));
 	struct error err;
 
-	if (!db_change(db, "audit", event, DB_QUICK, &err))
+	if (!db_change(db, streq(action, AUDIT_DENIED) ? "audit_unless_repeated" : "audit", event,
+		       DB_QUICK, &err))
 		log_line("not in the audit log: %s %s by %s: %s", action, target, caller->actor,
 			 err.message);
 }
@@ -27,7 +28,7 @@ json_t *books_events(struct db *db, const char *tenant, int64_t after, int64_t l
 
 json_t *books_usage(struct db *db, const char *tenant, int64_t from, int64_t to, struct error *err)
 {
-	return db_query(db, tenant ? "usage_of_tenant" : "usage",
+	return db_query(db, "usage",
 			json_pack("{so? sI sI}", "tenant", tenant ? json_text(tenant) : NULL,
 				  "from", from, "to", to),
 			DB_QUICK, err);

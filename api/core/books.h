@@ -3,6 +3,9 @@
 
 #include "api/core/keys.h"
 
+/* The action of a request that was refused. The same one is noted at most once a minute. */
+#define AUDIT_DENIED "denied"
+
 /* Notes something that has been done. `tenant` may be NULL. If that fails, it goes to our log. */
 void books_audit(struct db *db, const struct caller *caller, const char *tenant, const char *action,
 		 const char *target);

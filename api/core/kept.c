@@ -225,10 +225,10 @@ bool keeper_start(struct keeper *keeper, struct run *run, struct claim *claim, s
 	if (job->spool.fd >= 0 && record(job, claim, err)) {
 		claim_release(claim);
 		run_forget_client(run);
-		errno = pthread_create(&thread, NULL, keep, job);
-		if (errno == 0)
+		if (pthread_create(&thread, NULL, keep, job) == 0)
 			return pthread_detach(thread) == 0;
-		fail_errno(err, "cannot start a thread");
+		record(job, claim, err); /* without the claim, so that its key is free again */
+		fail(err, "cannot start a thread for the run");
 	}
 	blobs_remove(keeper->records->outputs, job->id);
 	job_free(job);

@@ -114,7 +114,7 @@ json_t *keys_create(const struct keys *keys, enum role role, const struct tenant
 json_t *keys_revoke(const struct keys *keys, const char *id, struct error *err)
 {
 	scoped_json *rows = db_query(keys->db, "remove_key", json_pack("{so}", "id", json_text(id)),
-				     DB_DURABLE, err);
+				     DB_DURABLE | DB_ESSENTIAL, err);
 
 	if (rows && json_array_size(rows) == 0)
 		fail_as(err, ERROR_NOT_FOUND, "there is no key with the id %.100s", id);

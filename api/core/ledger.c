@@ -48,11 +48,13 @@ static void read_meter(struct meter *meter)
 static json_t *book(struct meter *meter)
 {
 	const struct sandbox_info *info = sandbox_info(meter->sandbox);
-	int64_t now = now_ms();
-	json_t *booking =
-		json_pack("{ss ss sI sI sI}", "run", info->id, "tenant", meter->tenant->name, "now",
-			  wall_ms(), "cpu_ms", meter->cpu_ms - meter->booked_cpu_ms, "mib_ms",
-			  (now - meter->booked_at) * info->size.memory_mib);
+	int64_t now = machine_lived_until(sandbox_machine(meter->sandbox));
+
+	now = MAX(now, meter->booked_at);
+
+	json_t *booking = json_pack("{ss ss sI sI}", "run", info->id, "tenant", meter->tenant->name,
+				    "cpu_ms", meter->cpu_ms - meter->booked_cpu_ms, "mib_ms",
+				    (now - meter->booked_at) * info->size.memory_mib);
 
 	meter->booked_cpu_ms = meter->cpu_ms;
 	meter->booked_at = now;
@@ -76,11 +78,13 @@ static void write_bookings(struct ledger *ledger)
 
 	for (json_t *next = oldest_unwritten(ledger, false); next;
 	     next = oldest_unwritten(ledger, true)) {
-		enum db_commit commit =
-			json_object_get(next, "output_bytes") ? DB_DURABLE : DB_QUICK;
+		unsigned commit = json_object_get(next, "output_bytes") ? DB_DURABLE : DB_QUICK;
 		bool failed_before = ledger->write_failed;
 
-		ledger->write_failed = !db_change(ledger->records->db, "book", next, commit, &err);
+		/* Dated as it is written, so that it never lands in a period that is over. */
+		json_object_set_new(next, "now", json_integer(wall_ms()));
+		ledger->write_failed =
+			!db_change(ledger->records->db, "book", next, commit | DB_ESSENTIAL, &err);
 		if (ledger->write_failed && !failed_before)
 			log_line("usage and results wait in memory: %s", err.message);
 		if (ledger->write_failed)
@@ -101,8 +105,9 @@ struct meter *ledger_open_meter(struct ledger *ledger, const struct caller *call
 	struct meter *meter = NEW(struct meter);
 
 	*meter = (struct meter){ .ledger = ledger, .sandbox = sandbox, .tenant = caller->tenant };
-	meter->cpu_ms = meter->booked_cpu_ms = machine_cpu_ms(sandbox_machine(sandbox));
 	meter->booked_at = now_ms();
+	meter->cpu_ms = meter->booked_cpu_ms =
+		machine_cpu_ms(sandbox_machine(sandbox)) - sandbox_info(sandbox)->build_cpu_ms;
 	LIST_INSERT_HEAD(&ledger->meters, meter, entry);
 	return meter;
 }
@@ -180,6 +185,7 @@ static void sweep(struct ledger *ledger)
 	if (now_ms() - ledger->swept_at < MIN(ledger->keep_ms, SWEEP_PERIOD))
 		return;
 	ledger->swept_at = now_ms();
+	db_restock(ledger->records->db);
 	if (!load_month(ledger, &err) ||
 	    !records_sweep(ledger->records, now - ledger->keep_ms, &err) ||
 	    !db_change(ledger->records->db, "forget_old_books",
@@ -197,7 +203,8 @@ static bool tick(struct ledger *ledger)
 		cond_wait_until(&ledger->stop, &ledger->lock, now_ms() + TICK_MS);
 	LIST_FOREACH(meter, &ledger->meters, entry) {
 		read_meter(meter);
-		if (now_ms() - meter->booked_at >= BOOKING_PERIOD - TICK_MS)
+		if (machine_lived_until(sandbox_machine(meter->sandbox)) - meter->booked_at >=
+		    BOOKING_PERIOD - TICK_MS)
 			book(meter);
 		if (!tenant_has_cpu_left(meter->tenant))
 			sandboxes_cancel_tenant(ledger->sandboxes, meter->tenant,
@@ -227,6 +234,7 @@ struct ledger *ledger_start(const struct records *records, struct sandboxes *san
 		.records = records,
 		.sandboxes = sandboxes,
 		.keep_ms = keep_ms,
+		.swept_at = now_ms() - SWEEP_PERIOD,
 		.write_lock = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.stop = PTHREAD_COND_INITIALIZER,
@@ -249,6 +257,9 @@ void ledger_stop(struct ledger *ledger)
 	pthread_cond_signal(&ledger->stop);
 	pthread_mutex_unlock(&ledger->lock);
 	pthread_join(ledger->thread, NULL);
+	if (json_array_size(ledger->unwritten) > 0)
+		log_line("%zu bookings of usage and results could not be written, and are lost",
+			 json_array_size(ledger->unwritten));
 	json_decref(ledger->unwritten);
 	free(ledger);
 }

@@ -14,14 +14,12 @@ struct machine {
 	char *socket_path;
 	struct ward *ward;
 	int owner_sock;
-	void (*gone)(void *context);
-	void *gone_context;
 };
 
 void machine_free(struct machine *machine)
 {
 	if (machine->ward)
-		ward_release(machine->ward, machine->gone, machine->gone_context);
+		ward_release(machine->ward);
 	close_fd(&machine->owner_sock);
 	unlink(machine->socket_path);
 	free(machine->socket_path);
@@ -30,8 +28,12 @@ void machine_free(struct machine *machine)
 
 void machine_when_gone(struct machine *machine, void (*gone)(void *context), void *context)
 {
-	machine->gone = gone;
-	machine->gone_context = context;
+	ward_when_gone(machine->ward, gone, context);
+}
+
+int64_t machine_lived_until(const struct machine *machine)
+{
+	return ward_lived_until(machine->ward);
 }
 
 /* Whatever went wrong with a VMM is our failure, not the caller's. */

@@ -25,8 +25,11 @@ struct machine *machine_start(const struct machine_host *host, enum vmm_op op,
 void machine_free(struct machine *machine);
 DEFINE_SCOPED(machine, machine_free);
 
-/* Has `gone` called once the freed machine's memory is back with the host. */
+/* Has `gone` called once the VM has ended and its memory is back with the host, freed or not. */
 void machine_when_gone(struct machine *machine, void (*gone)(void *context), void *context);
+
+/* After that: the moment at which it ended, or else now. Any thread may call. */
+int64_t machine_lived_until(const struct machine *machine);
 
 /* Lets the guest run. The VMM ends it at `last_moment` even if the daemon is stuck. */
 bool machine_run(struct machine *machine, int64_t last_moment, struct error *err);

@@ -12,8 +12,6 @@
 #define PAUSE_MIN 100
 #define PAUSE_MAX MINUTES(1)
 
-static const struct vm_size usual = { VCPUS_DEFAULT, MEMORY_MIB_DEFAULT, DISK_MIB_DEFAULT };
-
 struct pool {
 	struct snapshots *snapshots;
 	unsigned size;
@@ -51,10 +49,11 @@ static bool await_need(struct pool *pool, int64_t not_before)
 static void *refill(void *arg)
 {
 	struct pool *pool = arg;
+	struct clone_order order = { TEMPLATE_USUAL_SIZE, .client_fd = -1 };
 	struct error err;
 
 	for (int64_t not_before = 0, pause = PAUSE_MIN; await_need(pool, not_before);) {
-		struct machine *machine = snapshots_clone(pool->snapshots, &usual, -1, &err);
+		struct machine *machine = snapshots_clone(pool->snapshots, &order, &err);
 		scoped_lock(&pool->lock);
 
 		if (machine) {
@@ -111,18 +110,18 @@ static struct machine *take_ready(struct pool *pool)
 	return pool->ready[--pool->count];
 }
 
-struct machine *pool_take(struct pool *pool, const struct vm_size *size, int client_fd,
-			  struct error *err)
+struct machine *pool_take(struct pool *pool, struct clone_order *order, struct error *err)
 {
+	bool is_usual = memcmp(&order->size, &TEMPLATE_USUAL_SIZE, sizeof(order->size)) == 0;
 	struct machine *machine;
 	struct vmm_report report;
 
-	while (memcmp(size, &usual, sizeof(usual)) == 0 && (machine = take_ready(pool))) {
+	while (is_usual && (machine = take_ready(pool))) {
 		if (!machine_has_ended(machine, WAIT_UNTIL(0), &report))
 			return machine;
 		machine_free(machine);
 	}
-	return snapshots_clone(pool->snapshots, size, client_fd, err);
+	return snapshots_clone(pool->snapshots, order, err);
 }
 
 void pool_note_load(struct pool *pool, unsigned busy_vcpus)

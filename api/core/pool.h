@@ -11,8 +11,7 @@ struct pool *pool_start(struct snapshots *snapshots, unsigned size, struct error
 void pool_stop(struct pool *pool);
 
 /* A paused VM that nobody has used: from the pool if it has one of this size, or else a new one. */
-struct machine *pool_take(struct pool *pool, const struct vm_size *size, int client_fd,
-			  struct error *err);
+struct machine *pool_take(struct pool *pool, struct clone_order *order, struct error *err);
 
 /* Says how many vCPUs are at work, so that refilling can keep out of their way. */
 void pool_note_load(struct pool *pool, unsigned busy_vcpus);

@@ -23,7 +23,7 @@ static const struct language {
 	{ "bash", "bash", { "bash" }, { ".sh", ".bash" }, { "-c", "--" }, "bash", true },
 };
 
-#define for_each_language(language) \
+#define FOR_EACH_LANGUAGE() \
 	for (const struct language *language = languages; \
 	     language < languages + ARRAY_LEN(languages); language++)
 
@@ -52,7 +52,7 @@ static void parse_shebang(struct shebang *shebang, const char *code)
 
 static const struct language *by_name(const char *name)
 {
-	for_each_language(language)
+	FOR_EACH_LANGUAGE()
 		if (streq(name, language->name))
 			return language;
 	return NULL;
@@ -63,7 +63,7 @@ static const struct language *by_interpreter(const char *name)
 {
 	size_t len = strcspn(name, "0123456789.");
 
-	for_each_language(language)
+	FOR_EACH_LANGUAGE()
 		for (const char *const *alias = language->aliases; *alias; alias++)
 			if (strlen(*alias) == len && starts_with(name, *alias))
 				return language;
@@ -74,7 +74,7 @@ static const struct language *by_extension(const char *filename)
 {
 	const char *dot = strrchr(filename, '.');
 
-	for_each_language(language)
+	FOR_EACH_LANGUAGE()
 		for (const char *const *extension = language->extensions; *extension; extension++)
 			if (dot && strcasecmp(dot, *extension) == 0)
 				return language;

@@ -37,7 +37,7 @@ static bool interrupt_unfinished(const struct records *records, struct error *er
 		if (!db_change(records->db, "interrupt_run",
 			       json_pack("{ss sI so?}", "run", id, "now", wall_ms(), "output_bytes",
 					 stored),
-			       DB_QUICK, err))
+			       DB_ESSENTIAL, err))
 			return false;
 	}
 	return rows != NULL;
@@ -124,7 +124,7 @@ bool record_from_row(struct run_record *record, const struct tenant *tenant, con
 static ssize_t forget(const struct records *records, const char *query, json_t *params,
 		      struct error *err)
 {
-	scoped_json *rows = db_query(records->db, query, params, DB_QUICK, err);
+	scoped_json *rows = db_query(records->db, query, params, DB_ESSENTIAL, err);
 	json_t *row;
 	size_t i;
 

@@ -164,8 +164,8 @@ static struct sandbox *enlist(struct sandboxes *table, struct tenant *tenant,
 
 	sandbox->table = table;
 	sandbox->weight = USUAL_WEIGHT;
-	sandbox->info =
-		(struct sandbox_info){ "", tenant, SANDBOX_STARTING, *size, wall_ms(), now_ms() };
+	sandbox->info = (struct sandbox_info){ "",	 tenant, SANDBOX_STARTING, *size, wall_ms(),
+					       now_ms(), 0 };
 	id_fill(mempcpy(sandbox->info.id, table->node_id, NODE_ID_CHARS),
 		SANDBOX_ID_CHARS - NODE_ID_CHARS);
 
@@ -178,11 +178,12 @@ static struct sandbox *enlist(struct sandboxes *table, struct tenant *tenant,
 	return sandbox;
 }
 
-static void give_machine(struct sandbox *sandbox, struct machine *machine)
+static void give_machine(struct sandbox *sandbox, struct machine *machine, int64_t build_cpu_ms)
 {
 	scoped_lock(&sandbox->table->lock);
 
 	sandbox->machine = machine;
+	sandbox->info.build_cpu_ms = build_cpu_ms;
 	if (sandbox->why_cancelled || sandbox->table->all_cancelled)
 		cancel(sandbox, SHUTTING_DOWN);
 }
@@ -201,7 +202,8 @@ struct sandbox *sandbox_new(struct sandboxes *table, struct tenant *tenant,
 		return NULL;
 
 	struct sandbox *sandbox = enlist(table, tenant, size);
-	struct machine *machine = pool_take(table->pool, size, client_fd, err);
+	struct clone_order order = { *size, .client_fd = client_fd };
+	struct machine *machine = pool_take(table->pool, &order, err);
 
 	if (!machine) {
 		sandbox_free(sandbox);
@@ -209,7 +211,7 @@ struct sandbox *sandbox_new(struct sandboxes *table, struct tenant *tenant,
 		return NULL;
 	}
 	machine_when_gone(machine, return_ticket, ticket);
-	give_machine(sandbox, machine);
+	give_machine(sandbox, machine, order.build_cpu_ms);
 	sandboxes_reweigh(table, tenant);
 	return sandbox;
 }

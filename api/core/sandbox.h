@@ -19,6 +19,7 @@ struct sandbox_info {
 	struct vm_size size;
 	int64_t created_wall_ms;
 	int64_t created_at;
+	int64_t build_cpu_ms; /* of a snapshot that was built for it */
 };
 
 /*
@@ -60,7 +61,7 @@ struct sandbox *sandbox_new(struct sandboxes *table, struct tenant *tenant,
 void sandbox_free(struct sandbox *sandbox);
 DEFINE_SCOPED(sandbox, sandbox_free);
 
-/* All but its `state` never changes. */
+/* Only its `state` changes. */
 const struct sandbox_info *sandbox_info(const struct sandbox *sandbox);
 
 struct machine *sandbox_machine(const struct sandbox *sandbox);

@@ -22,6 +22,7 @@ struct turn {
 struct snapshots {
 	char *dir;
 	const struct template *template;
+	char usual_key[TEMPLATE_KEY_BYTES]; /* of the one that is never evicted */
 	pthread_mutex_t lock;
 	LIST_HEAD(, turn) turns;
 };
@@ -36,8 +37,10 @@ struct snapshots *snapshots_open(const char *dir, const struct template *templat
 
 	struct snapshots *snapshots = NEW(struct snapshots);
 
-	*snapshots =
-		(struct snapshots){ xstrdup(dir), template, PTHREAD_MUTEX_INITIALIZER, { NULL } };
+	snapshots->dir = xstrdup(dir);
+	snapshots->template = template;
+	template_key(template, &TEMPLATE_USUAL_SIZE, snapshots->usual_key);
+	pthread_mutex_init(&snapshots->lock, NULL);
 	return snapshots;
 }
 
@@ -68,7 +71,8 @@ static bool evict_one(const struct snapshots *snapshots)
 	struct stat info;
 
 	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-		if (entry->d_name[0] == '.' || fstatat(dirfd(dir), entry->d_name, &info, 0) < 0)
+		if (entry->d_name[0] == '.' || streq(entry->d_name, snapshots->usual_key) ||
+		    fstatat(dirfd(dir), entry->d_name, &info, 0) < 0)
 			continue;
 		if (count++ == 0 || info.st_mtime < oldest_time) {
 			free(oldest);
@@ -78,19 +82,20 @@ static bool evict_one(const struct snapshots *snapshots)
 	}
 	if (dir)
 		closedir(dir);
-	if (count <= SNAPSHOTS_KEPT)
+	if (count < SNAPSHOTS_KEPT)
 		return false;
 	folder_remove(oldest);
 	return access(oldest, F_OK) < 0;
 }
 
-static bool build(const struct snapshots *snapshots, const struct vm_size *size, const char *path,
+static bool build(const struct snapshots *snapshots, struct clone_order *order, const char *path,
 		  struct error *err)
 {
 	scoped_heap char *partial = xasprintf("%s/" PARTIAL "/%s", snapshots->dir, basename(path));
-	int64_t started_at = now_ms();
+	const struct vm_size *size = &order->size;
+	int64_t started_at = now_ms(), cpu_ms = 0;
 	scoped_fd int dir_fd = folder_make_empty(partial, err) ? open_folder(partial, err) : -1;
-	bool built = dir_fd >= 0 && template_build(snapshots->template, size, dir_fd, err);
+	bool built = dir_fd >= 0 && template_build(snapshots->template, size, dir_fd, &cpu_ms, err);
 
 	if (built) {
 		folder_remove(path);
@@ -102,6 +107,8 @@ static bool build(const struct snapshots *snapshots, const struct vm_size *size,
 		return fail_as(err, err->kind == ERROR_FULL ? ERROR_FULL : ERROR_INTERNAL,
 			       "cannot build a snapshot: %s", err->message);
 	}
+	if (!streq(basename(path), snapshots->usual_key))
+		order->build_cpu_ms = cpu_ms;
 	while (evict_one(snapshots))
 		continue;
 	log_line("built the snapshot for %u vCPU and %u MiB in %ld ms", size->vcpus,
@@ -139,24 +146,27 @@ static bool needs_building(const struct error *err)
 }
 
 /* Somebody else may have built it while we waited for our turn. */
-static struct machine *mend_and_clone(const struct snapshots *snapshots, const struct vm_size *size,
+static struct machine *mend_and_clone(const struct snapshots *snapshots, struct clone_order *order,
 				      const char *path, struct error *err)
 {
+	const struct vm_size *size = &order->size;
 	struct machine *machine = clone_from(snapshots, size, path, err);
 
 	if (machine || !needs_building(err))
 		return machine;
 	if (err->kind != ERROR_NOT_FOUND)
 		log_line("a snapshot did not restore, and is built anew: %s", err->message);
-	machine = build(snapshots, size, path, err) ? clone_from(snapshots, size, path, err) : NULL;
+	machine =
+		build(snapshots, order, path, err) ? clone_from(snapshots, size, path, err) : NULL;
 	if (!machine && needs_building(err))
 		err->kind = ERROR_INTERNAL;
 	return machine;
 }
 
-struct machine *snapshots_clone(struct snapshots *snapshots, const struct vm_size *size,
-				int client_fd, struct error *err)
+struct machine *snapshots_clone(struct snapshots *snapshots, struct clone_order *order,
+				struct error *err)
 {
+	const struct vm_size *size = &order->size;
 	struct turn turn;
 
 	template_key(snapshots->template, size, turn.key);
@@ -167,9 +177,9 @@ struct machine *snapshots_clone(struct snapshots *snapshots, const struct vm_siz
 	if (machine || !needs_building(err))
 		return machine;
 	while (!try_take_turn(snapshots, &turn))
-		if (!io_pause((struct wait){ now_ms() + RETRY_MS, client_fd }, err))
+		if (!io_pause((struct wait){ now_ms() + RETRY_MS, order->client_fd }, err))
 			return NULL;
-	machine = mend_and_clone(snapshots, size, path, err);
+	machine = mend_and_clone(snapshots, order, path, err);
 
 	scoped_lock(&snapshots->lock);
 

@@ -13,9 +13,14 @@ struct snapshots *snapshots_open(const char *dir, const struct template *templat
 				 struct error *err);
 void snapshots_free(struct snapshots *snapshots);
 
-/*
- * A paused clone. A snapshot that is missing, or that a VMM refuses, is built anew first. A wait
- * for somebody else's build of it ends if the peer of `client_fd`, unless that is -1, hangs up.
- */
-struct machine *snapshots_clone(struct snapshots *snapshots, const struct vm_size *size,
-				int client_fd, struct error *err);
+struct clone_order {
+	struct vm_size size;
+	int client_fd; /* or -1; if its peer hangs up, a wait for somebody else's build ends */
+
+	/* Out: what it took to build a snapshot of any but the usual size for this order. */
+	int64_t build_cpu_ms;
+};
+
+/* A paused clone. A snapshot that is missing, or that a VMM refuses, is built anew first. */
+struct machine *snapshots_clone(struct snapshots *snapshots, struct clone_order *order,
+				struct error *err);

@@ -21,13 +21,15 @@ struct ward {
 	struct vmm_process process;
 	int64_t deadline;
 	atomic_bool expired;
+	_Atomic int64_t died_at; /* NO_DEADLINE until then */
+	bool released;
 	void (*gone)(void *context);
 	void *context;
 };
 
 struct supervisor {
 	pthread_t thread;
-	int epoll_fd; /* the bell, and the pidfds of released wards */
+	int epoll_fd; /* the bell, and every ward's pidfd */
 	int bell_fd;
 
 	pthread_mutex_t lock;
@@ -72,8 +74,6 @@ static void bury(struct ward *ward)
 	close_fd(&ward->process.cgroup_fd);
 	close_fd(&ward->process.lease_fd);
 	epoll_ctl(supervisor->epoll_fd, EPOLL_CTL_DEL, ward->process.pidfd, NULL);
-	if (ward->gone)
-		ward->gone(ward->context);
 
 	scoped_lock(&supervisor->lock);
 
@@ -82,6 +82,33 @@ static void bury(struct ward *ward)
 	free(ward);
 	if (supervisor->stopping)
 		eventfd_write(supervisor->bell_fd, 1);
+}
+
+static void note_death(struct ward *ward)
+{
+	pthread_mutex_lock(&ward->supervisor->lock);
+
+	void (*gone)(void *context) = take(ward->gone);
+	void *context = ward->context;
+	bool released = ward->released;
+
+	pthread_mutex_unlock(&ward->supervisor->lock);
+	if (ward->died_at == NO_DEADLINE)
+		ward->died_at = now_ms();
+	if (released)
+		bury(ward);
+	if (gone)
+		gone(context);
+}
+
+/* Has the thread look at the ward once it is dead, even if it has before. Under the lock. */
+static bool watch(struct ward *ward)
+{
+	struct epoll_event exited = { .events = EPOLLIN | EPOLLONESHOT, .data.ptr = ward };
+	int epoll_fd = ward->supervisor->epoll_fd, pidfd = ward->process.pidfd;
+
+	return epoll_ctl(epoll_fd, EPOLL_CTL_MOD, pidfd, &exited) == 0 ||
+	       epoll_ctl(epoll_fd, EPOLL_CTL_ADD, pidfd, &exited) == 0;
 }
 
 /* Kills what is due and says when to look again. False when the thread's work is over. */
@@ -112,7 +139,7 @@ static void *supervise(void *arg)
 	for (int64_t next; make_rounds(supervisor, &next);)
 		if (epoll_wait(supervisor->epoll_fd, &event, 1, timeout_until(next)) == 1 &&
 		    event.data.ptr)
-			bury(event.data.ptr);
+			note_death(event.data.ptr);
 	return NULL;
 }
 
@@ -157,7 +184,8 @@ struct ward *supervisor_adopt(struct supervisor *supervisor, const struct vmm_pr
 
 	*ward = (struct ward){ .supervisor = supervisor,
 			       .process = *process,
-			       .deadline = NO_DEADLINE };
+			       .deadline = NO_DEADLINE,
+			       .died_at = NO_DEADLINE };
 	LIST_INSERT_HEAD(&supervisor->wards, ward, entry);
 	return ward;
 }
@@ -184,13 +212,33 @@ bool ward_has_expired(const struct ward *ward)
 	return ward->expired;
 }
 
-void ward_release(struct ward *ward, void (*gone)(void *context), void *context)
+int64_t ward_lived_until(const struct ward *ward)
 {
-	struct epoll_event exited = { .events = EPOLLIN, .data.ptr = ward };
+	int64_t now = now_ms(), died_at = ward->died_at;
+
+	return MIN(now, died_at);
+}
+
+void ward_when_gone(struct ward *ward, void (*gone)(void *context), void *context)
+{
+	scoped_lock(&ward->supervisor->lock);
 
 	ward->gone = gone;
 	ward->context = context;
+	watch(ward);
+}
+
+void ward_release(struct ward *ward)
+{
+	pthread_mutex_t *lock = &ward->supervisor->lock;
+
 	ward_kill(ward);
-	if (epoll_ctl(ward->supervisor->epoll_fd, EPOLL_CTL_ADD, ward->process.pidfd, &exited) < 0)
-		bury(ward);
+	pthread_mutex_lock(lock);
+	ward->released = true;
+
+	bool is_watched = watch(ward);
+
+	pthread_mutex_unlock(lock);
+	if (!is_watched)
+		note_death(ward);
 }

@@ -25,6 +25,11 @@ void ward_kill(const struct ward *ward);
 /* Waits for it to die, and says whether its seccomp filter killed it. */
 bool ward_broke_filter(const struct ward *ward, struct wait wait);
 
-/* Kills and frees it. Once its memory is back with the host, `gone` is called, unless it is NULL.
- */
-void ward_release(struct ward *ward, void (*gone)(void *context), void *context);
+/* Calls `gone` once it is dead, and so its memory is back with the host, released or not. */
+void ward_when_gone(struct ward *ward, void (*gone)(void *context), void *context);
+
+/* After ward_when_gone(): the moment of its death, or else now. */
+int64_t ward_lived_until(const struct ward *ward);
+
+/* Kills and frees it. */
+void ward_release(struct ward *ward);

@@ -171,7 +171,7 @@ struct machine *template_clone(const struct template *template, const struct vm_
 }
 
 static bool save_warm_guest(const struct template *template, const struct vm_size *size,
-			    const int *part, struct error *err)
+			    const int *part, int64_t *cpu_ms, struct error *err)
 {
 	scoped(machine) *machine = template_boot(template, size, err);
 	struct unix_fds fds = {
@@ -186,12 +186,13 @@ static bool save_warm_guest(const struct template *template, const struct vm_siz
 	if (!agent_run_script(machine, size, buf_text(&template->warm_up), WAIT_FOR(BUILD_TIMEOUT),
 			      err))
 		return fail_in_guest(machine, "the guest did not warm up", err);
+	*cpu_ms += machine_cpu_ms(machine);
 	return machine_save(machine, VMM_OP_SNAPSHOT, &fds, err);
 }
 
 /* The trial also proves that the snapshot works, before anybody depends on it. */
 static bool save_working_set(const struct template *template, const struct vm_size *size,
-			     int dir_fd, int fd, struct error *err)
+			     int dir_fd, int fd, int64_t *cpu_ms, struct error *err)
 {
 	scoped(machine) *clone = template_clone(template, size, dir_fd, err);
 	struct wait wait = WAIT_FOR(BUILD_TIMEOUT);
@@ -201,18 +202,19 @@ static bool save_working_set(const struct template *template, const struct vm_si
 	if (!machine_run(clone, wait.deadline, err) ||
 	    !agent_run_script(clone, size, buf_text(&template->trial), wait, err))
 		return fail_in_guest(clone, "a clone failed its trial", err);
+	*cpu_ms += machine_cpu_ms(clone);
 	return machine_save(clone, VMM_OP_WORKING_SET, &(struct unix_fds){ 1, { fd } }, err);
 }
 
 bool template_build(const struct template *template, const struct vm_size *size, int dir_fd,
-		    struct error *err)
+		    int64_t *cpu_ms, struct error *err)
 {
 	struct vm_size own = snapshot_size(size);
 	scoped_fds parts = { 0 };
 
 	if (!open_parts(dir_fd, O_WRONLY | O_CREAT | O_EXCL, &parts, err) ||
-	    !save_warm_guest(template, &own, parts.fd, err) ||
-	    !save_working_set(template, &own, dir_fd, parts.fd[PART_WORKING_SET], err))
+	    !save_warm_guest(template, &own, parts.fd, cpu_ms, err) ||
+	    !save_working_set(template, &own, dir_fd, parts.fd[PART_WORKING_SET], cpu_ms, err))
 		return false;
 	for (size_t i = 0; i < parts.count; i++)
 		if (fsync(parts.fd[i]) < 0)

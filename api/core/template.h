@@ -17,13 +17,19 @@ void template_free(struct template *template);
 void template_key(const struct template *template, const struct vm_size *size,
 		  char key[TEMPLATE_KEY_BYTES]);
 
+#define TEMPLATE_USUAL_SIZE \
+	((struct vm_size){ VCPUS_DEFAULT, MEMORY_MIB_DEFAULT, DISK_MIB_DEFAULT })
+
 /* Boots a VM and returns it once its agent answers. */
 struct machine *template_boot(const struct template *template, const struct vm_size *size,
 			      struct error *err);
 
-/* Boots and warms a VM, and writes its snapshot, durably, into the empty folder `dir_fd`. */
+/*
+ * Boots and warms a VM, and writes its snapshot, durably, into the empty folder `dir_fd`. Adds
+ * the CPU time that its VMs took to `cpu_ms`.
+ */
 bool template_build(const struct template *template, const struct vm_size *size, int dir_fd,
-		    struct error *err);
+		    int64_t *cpu_ms, struct error *err);
 
 /*
  * A paused clone of the snapshot in `dir_fd`. ERROR_NOT_FOUND if a file of it is missing, and

@@ -91,7 +91,7 @@ static bool fits(const struct tenant *tenant, uint64_t total, struct error *err)
 
 	return total <= MiB(limit) || fail_as(err, ERROR_QUOTA,
 					      "kept results fill the quota \"stored_mib\" of %u; "
-					      "delete some finished runs",
+					      "forget some runs",
 					      limit);
 }
 

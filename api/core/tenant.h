@@ -28,6 +28,7 @@ struct tenant {
 	/* Admission's own, under its lock. */
 	struct {
 		uint64_t queued, last_turn, last_seen;
+		int64_t saving_since;
 	} line;
 
 	pthread_mutex_t requests_lock;

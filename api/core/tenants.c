@@ -205,7 +205,7 @@ bool tenants_delete(struct tenants *table, struct tenant *tenant, struct error *
 		return fail_as(err, ERROR_CONFLICT,
 			       "operators run as \"" TENANT_OF_OWNER "\", so it cannot be deleted");
 	if (!db_change(table->db, "remove_tenant", json_pack("{ss}", "name", tenant->name),
-		       DB_DURABLE, err))
+		       DB_DURABLE | DB_ESSENTIAL, err))
 		return false;
 	tenant->deleted = true;
 	return db_scrub(table->db, err);

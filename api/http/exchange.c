@@ -43,13 +43,14 @@ json_t *exchange_query(const struct exchange *exchange)
 	return query;
 }
 
-bool exchange_hold(struct exchange *exchange, uint64_t bytes)
+bool exchange_hold(struct exchange *exchange, uint64_t bytes, struct error *err)
 {
 	const struct byte_budget *budget = &exchange->budget;
 	uint64_t change = bytes - exchange->held; /* wraps when it is less */
 
 	exchange->held = bytes;
-	return !budget->held || (*budget->held += change) <= budget->limit;
+	return !budget->held || atomic_fetch_add(budget->held, change) + change <= budget->limit ||
+	       fail_as(err, ERROR_BUSY, "too many large requests and replies are in progress");
 }
 
 static bool fail_too_large(struct error *err)
@@ -72,26 +73,30 @@ bool exchange_add_to_body(struct exchange *exchange, const char *data, size_t le
 {
 	if (len > REQUEST_BYTES_MAX - exchange->body.len)
 		return fail_too_large(err);
-	if (!exchange_hold(exchange, exchange->body.len + len))
-		return fail_as(err, ERROR_BUSY,
-			       "too many large requests and replies are in progress");
+	if (!exchange_hold(exchange, exchange->body.len + len, err))
+		return false;
 	buf_add(&exchange->body, data, len);
 	return true;
 }
 
 void exchange_drop_body(struct exchange *exchange)
 {
+	struct error ignored;
+
 	buf_release(&exchange->body);
-	exchange_hold(exchange, 0);
+	exchange_hold(exchange, 0, &ignored);
 }
 
-void exchange_release(struct exchange *exchange)
+void exchange_let_go(struct exchange *exchange)
 {
+	if (atomic_fetch_sub(&exchange->users, 1) > 1)
+		return;
 	if (exchange->release)
 		exchange->release(exchange->state);
 	for (size_t i = 0; i < HTTP_PARAMS_MAX; i++)
 		free(exchange->params[i]);
 	exchange_drop_body(exchange);
+	exchange->finish(exchange);
 }
 
 /* libmicrohttpd restarts it when a timeout is set where there was none. */

@@ -1,6 +1,8 @@
 /* One HTTP request and its reply. Each has a thread of its own, so a handler may block. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "common/json.h"
 
 #define HTTP_PARAMS_MAX 2
@@ -36,12 +38,14 @@ struct exchange {
 	/* The server's own. */
 	struct MHD_Connection *connection;
 	upgrade_fn *talk;
+	atomic_uint users; /* the connection, and under TLS the thread that talks */
+	void (*finish)(struct exchange *exchange);
 	uint64_t held;
 	bool replied;
 };
 
-/* Frees all that it holds. */
-void exchange_release(struct exchange *exchange);
+/* The last user to let go frees all that it holds, and calls `finish`. */
+void exchange_let_go(struct exchange *exchange);
 
 /* NULL if there is none. */
 const char *exchange_header(const struct exchange *exchange, const char *name);
@@ -52,8 +56,10 @@ bool exchange_header_lists(const struct exchange *exchange, const char *name, co
 /* The query's parameters, decoded, as an object of strings. */
 json_t *exchange_query(const struct exchange *exchange);
 
-/* Says how much memory it holds now. False if that is past the budget; it counts all the same. */
-bool exchange_hold(struct exchange *exchange, uint64_t bytes);
+/*
+ * Says how much memory it holds now. Past the budget that is ERROR_BUSY, but counts all the same.
+ */
+bool exchange_hold(struct exchange *exchange, uint64_t bytes, struct error *err);
 
 /* ERROR_TOO_LARGE past REQUEST_BYTES_MAX, ERROR_BUSY past the budget. */
 bool exchange_add_to_body(struct exchange *exchange, const char *data, size_t len,

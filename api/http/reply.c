@@ -38,32 +38,48 @@ static bool send_response(struct exchange *exchange, unsigned status, struct MHD
 	return true;
 }
 
-static struct MHD_Response *json_response(struct exchange *exchange, json_t *value)
+static struct MHD_Response *json_response(struct exchange *exchange, struct buf *text)
+{
+	struct MHD_Response *response =
+		MHD_create_response_from_buffer(text->len, take(text->data), MHD_RESPMEM_MUST_FREE);
+	struct error overdrawn; /* which refuses the next request, not this reply */
+
+	exchange_hold(exchange, exchange->body.len + text->len, &overdrawn);
+	MHD_add_response_header(response, "Content-Type", "application/json");
+	*text = (struct buf){ 0 };
+	return response;
+}
+
+/* Takes `value`. */
+static struct buf line_of(json_t *value)
 {
 	struct buf text = { 0 };
 
 	json_add_to_buf(&text, value);
 	json_decref(value);
 	buf_add_text(&text, "\n");
-	exchange_hold(exchange, exchange->body.len + text.len);
-
-	struct MHD_Response *response =
-		MHD_create_response_from_buffer(text.len, text.data, MHD_RESPMEM_MUST_FREE);
-
-	MHD_add_response_header(response, "Content-Type", "application/json");
-	return response;
+	return text;
 }
 
 static struct MHD_Response *error_response(struct exchange *exchange, const char *code,
 					   const char *message)
 {
-	return json_response(exchange, json_pack("{s{ss so}}", "error", "code", code, "message",
-						 json_text(message)));
+	struct buf text = line_of(
+		json_pack("{s{ss so}}", "error", "code", code, "message", json_text(message)));
+
+	return json_response(exchange, &text);
+}
+
+bool reply_json_text(struct exchange *exchange, unsigned status, struct buf *text)
+{
+	return send_response(exchange, status, json_response(exchange, text));
 }
 
 bool reply_json(struct exchange *exchange, unsigned status, json_t *value)
 {
-	return send_response(exchange, status, json_response(exchange, value));
+	struct buf text = line_of(value);
+
+	return reply_json_text(exchange, status, &text);
 }
 
 bool reply_static(struct exchange *exchange, const char *type, const void *bytes, size_t len)
@@ -156,7 +172,7 @@ bool reply_stream(struct exchange *exchange, const char *type,
 }
 
 struct conversation {
-	const struct exchange *exchange;
+	struct exchange *exchange;
 	struct MHD_UpgradeResponseHandle *handle;
 	int sock;
 	bool early;
@@ -169,15 +185,19 @@ static void *converse(void *arg)
 	io_set_nonblocking(talk->sock);
 	talk->exchange->talk(talk->exchange->state, talk->sock, talk->early);
 	MHD_upgrade_action(talk->handle, MHD_UPGRADE_ACTION_CLOSE);
+	exchange_let_go(talk->exchange);
 	return NULL;
 }
 
-/* Under TLS we get one end of a socket pair, and the connection's thread must carry the other. */
+/*
+ * Under TLS we get one end of a socket pair, and the connection's thread must return to carry the
+ * other. libmicrohttpd then calls the request complete, though the talk has only begun.
+ */
 static void upgraded(void *context, struct MHD_Connection *connection, void *request_context,
 		     const char *early, size_t early_len, MHD_socket sock,
 		     struct MHD_UpgradeResponseHandle *handle)
 {
-	const struct exchange *exchange = context;
+	struct exchange *exchange = context;
 	struct conversation *talk = NEW(struct conversation);
 	pthread_t thread;
 
@@ -185,12 +205,14 @@ static void upgraded(void *context, struct MHD_Connection *connection, void *req
 	(void)request_context;
 	(void)early;
 	*talk = (struct conversation){ exchange, handle, sock, early_len > 0 };
+	exchange->users++;
 	if (sock == exchange->client_fd) {
 		converse(talk);
 	} else if (pthread_create(&thread, NULL, converse, talk) == 0) {
 		pthread_detach(thread);
 	} else {
 		MHD_upgrade_action(handle, MHD_UPGRADE_ACTION_CLOSE);
+		exchange_let_go(exchange);
 		free(talk);
 	}
 }

@@ -3,8 +3,9 @@
 
 #include "api/http/exchange.h"
 
-/* Takes `value`. */
+/* Each takes its last argument. */
 bool reply_json(struct exchange *exchange, unsigned status, json_t *value);
+bool reply_json_text(struct exchange *exchange, unsigned status, struct buf *text);
 
 /* `bytes` must last as long as the program. */
 bool reply_static(struct exchange *exchange, const char *type, const void *bytes, size_t len);

@@ -15,6 +15,7 @@
 
 struct request {
 	LIST_ENTRY(request) entry;
+	struct server *server;
 	struct exchange exchange;
 	const struct route *route;
 	struct buf allowed_methods;
@@ -36,12 +37,31 @@ struct server {
 	int64_t idle_since;
 };
 
+static void request_free(struct exchange *exchange)
+{
+	struct request *request = container_of(exchange, struct request, exchange);
+	struct server *server = request->server;
+
+	server->plan.leave(exchange);
+	buf_release(&request->allowed_methods);
+
+	scoped_lock(&server->lock);
+
+	LIST_REMOVE(request, entry);
+	free(request);
+	server->idle_since = now_ms();
+	pthread_cond_broadcast(&server->became_idle);
+}
+
 static struct request *request_new(struct server *server, struct MHD_Connection *connection)
 {
 	scoped_lock(&server->lock);
 	struct request *request = NEW(struct request);
 
+	request->server = server;
 	request->exchange = (struct exchange){
+		.users = 1,
+		.finish = request_free,
 		.context = server->plan.context,
 		.connection = connection,
 		.patience_ms = server->plan.patience_ms,
@@ -55,25 +75,15 @@ static struct request *request_new(struct server *server, struct MHD_Connection 
 static void on_completed(void *context, struct MHD_Connection *connection, void **slot,
 			 enum MHD_RequestTerminationCode how)
 {
-	struct server *server = context;
 	struct request *request = take(*slot);
 
+	(void)context;
 	(void)connection;
 	(void)how;
-	if (!request)
-		return;
-	if (request->form)
-		form_end(request->form, &request->failure);
-	exchange_release(&request->exchange);
-	server->plan.leave(&request->exchange);
-	buf_release(&request->allowed_methods);
-
-	scoped_lock(&server->lock);
-
-	LIST_REMOVE(request, entry);
-	free(request);
-	server->idle_since = now_ms();
-	pthread_cond_broadcast(&server->became_idle);
+	if (request && request->form)
+		form_end(take(request->form), &request->failure);
+	if (request)
+		exchange_let_go(&request->exchange);
 }
 
 static bool take_head(const struct server *server, struct request *request, const char *method,
@@ -122,7 +132,8 @@ static enum MHD_Result answer(struct request *request)
 
 	if (!request->route && err->kind == ERROR_NOT_FOUND && request->allowed_methods.len > 0) {
 		reply_wrong_method(exchange, request->allowed_methods.data);
-	} else if (request->failed || (request->form && !form_end(take(request->form), err)) ||
+	} else if (request->failed || !request->route ||
+		   (request->form && !form_end(take(request->form), err)) ||
 		   !request->route->handle(exchange, err)) {
 		if (err->kind == ERROR_INTERNAL || err->kind == ERROR_FULL)
 			log_line("%s", err->message);
@@ -144,7 +155,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		*slot = request = request_new(context, connection);
 		request->failed = !take_head(context, request, method, path, &request->failure);
 
-		/* A client that is sending already would see a broken pipe in place of our reply.
+		/*
+		 * A client that is sending already would see a broken pipe in place of our reply.
 		 */
 		bool waits = exchange_header_lists(&request->exchange, "Expect", "100-continue");
 
@@ -184,7 +196,7 @@ struct server *server_start(int listener, const struct server_plan *plan, struct
 	/* clang-format off */
 	server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
 		MHD_OPTION_LISTEN_SOCKET, listener,
-		MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+		MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
 		MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
 		MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS_MAX,
 		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)((plan->patience_ms + 999) / 1000),

@@ -64,7 +64,10 @@ uint64_t blobs_size(const struct blobs *blobs, const char *name)
 
 void blobs_remove(const struct blobs *blobs, const char *name)
 {
-	unlinkat(dirfd(blobs->dir), name, 0);
+	scoped_fd int emptied = openat(dirfd(blobs->dir), name, O_WRONLY | O_TRUNC | O_CLOEXEC);
+
+	if (emptied >= 0)
+		unlinkat(dirfd(blobs->dir), name, 0);
 }
 
 void blobs_keep_only(const struct blobs *blobs, const json_t *wanted)

@@ -16,6 +16,7 @@ bool blobs_sync(const struct blobs *blobs, int fd, struct error *err);
 /* 0 if there is none. */
 uint64_t blobs_size(const struct blobs *blobs, const char *name);
 
+/* Its space comes back at once, even if somebody is reading it. */
 void blobs_remove(const struct blobs *blobs, const char *name);
 
 /* Removes every blob whose name is not a key of `wanted`. */

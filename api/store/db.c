@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 #include <string.h>
 
+#include "api/store/ballast.h"
 #include "common/scope.h"
 
 #define APPLICATION_ID 0x4d666c79 /* "Mfly" */
@@ -22,7 +23,8 @@ struct query {
 struct db {
 	pthread_mutex_t lock;
 	sqlite3 *sqlite;
-	enum db_commit commit; /* what the connection is set to */
+	char *ballast_path;
+	bool durable; /* what the connection is set to */
 	struct query query[QUERIES_MAX];
 };
 
@@ -153,33 +155,51 @@ static bool end_transaction(struct db *db, bool ok, struct error *err)
 	return ok;
 }
 
-static bool set_commit(struct db *db, enum db_commit commit, struct error *err)
+static bool set_durable(struct db *db, bool durable, struct error *err)
 {
-	if (commit != db->commit &&
-	    !run_once(db, commit == DB_DURABLE ? "sync_every_commit" : "sync_now_and_then", err))
+	if (durable != db->durable &&
+	    !run_once(db, durable ? "sync_every_commit" : "sync_now_and_then", err))
 		return false;
-	db->commit = commit;
+	db->durable = durable;
 	return true;
 }
 
-json_t *db_query(struct db *db, const char *name, json_t *params, enum db_commit commit,
-		 struct error *err)
+static json_t *transact(struct db *db, const char *name, const json_t *params, struct error *err)
 {
-	scoped_lock(&db->lock);
-	scoped_json *owned = params;
 	scoped_json *rows = json_array();
-	bool ok = set_commit(db, commit, err) && run(db, "begin", NULL, NULL, err) &&
-		  run(db, name, owned, rows, err);
+	bool ok = run(db, "begin", NULL, NULL, err) && run(db, name, params, rows, err);
 
 	return end_transaction(db, ok, err) ? take(rows) : NULL;
 }
 
-bool db_change(struct db *db, const char *name, json_t *params, enum db_commit commit,
-	       struct error *err)
+json_t *db_query(struct db *db, const char *name, json_t *params, unsigned commit,
+		 struct error *err)
+{
+	scoped_lock(&db->lock);
+	scoped_json *owned = params;
+	json_t *rows;
+
+	if (!set_durable(db, commit & DB_DURABLE, err))
+		return NULL;
+	do
+		rows = transact(db, name, owned, err);
+	while (!rows && err->kind == ERROR_FULL && (commit & DB_ESSENTIAL) &&
+	       ballast_drop_some(db->ballast_path));
+	return rows;
+}
+
+bool db_change(struct db *db, const char *name, json_t *params, unsigned commit, struct error *err)
 {
 	scoped_json *rows = db_query(db, name, params, commit, err);
 
 	return rows != NULL;
+}
+
+void db_restock(struct db *db)
+{
+	scoped_lock(&db->lock);
+
+	ballast_take_on(db->ballast_path);
 }
 
 bool db_scrub(struct db *db, struct error *err)
@@ -231,6 +251,7 @@ struct db *db_open(const char *path, struct error *err)
 	int result = sqlite3_open_v2(path, &db->sqlite, flags, NULL);
 
 	pthread_mutex_init(&db->lock, NULL);
+	db->ballast_path = xasprintf("%s-ballast", path);
 	if (check(db, result, err) && run_once(db, "connect", err) && migrate(db, err))
 		return take(db);
 	fail_context(err, "%s", path);
@@ -242,5 +263,6 @@ void db_close(struct db *db)
 	for (struct query *query = db->query; query->name; query++)
 		forget(query);
 	sqlite3_close(db->sqlite);
+	free(db->ballast_path);
 	free(db);
 }

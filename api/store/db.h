@@ -6,9 +6,11 @@
 
 #include "common/json.h"
 
-enum db_commit {
-	DB_QUICK,   /* survives the daemon's death */
-	DB_DURABLE, /* survives the host's, and so do all before it */
+/* How a change is committed; the last two can be combined. */
+enum {
+	DB_QUICK = 0,	  /* it survives the daemon's death */
+	DB_DURABLE = 1,	  /* and the host's, as do all before it */
+	DB_ESSENTIAL = 2, /* on a full disk, it may use space that was set aside */
 };
 
 /* Makes the database, or migrates it. One from a later Mayfly is refused. */
@@ -19,12 +21,14 @@ void db_close(struct db *db);
  * Runs a query as one transaction, and returns its rows as an array. Takes `params`, which may be
  * NULL; one that is absent is null. A full disk is ERROR_FULL, a duplicate ERROR_CONFLICT.
  */
-json_t *db_query(struct db *db, const char *name, json_t *params, enum db_commit commit,
+json_t *db_query(struct db *db, const char *name, json_t *params, unsigned commit,
 		 struct error *err);
 
 /* The same, for no rows. */
-bool db_change(struct db *db, const char *name, json_t *params, enum db_commit commit,
-	       struct error *err);
+bool db_change(struct db *db, const char *name, json_t *params, unsigned commit, struct error *err);
+
+/* Sets space aside again, if some was used and there is room by now. */
+void db_restock(struct db *db);
 
 /* Leaves no old copy in the log of what has been deleted or overwritten. */
 bool db_scrub(struct db *db, struct error *err);

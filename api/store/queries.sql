@@ -65,7 +65,7 @@ DELETE FROM keys WHERE id = :id RETURNING tenant;
 
 -- name: begin_run
 INSERT INTO runs (id, tenant) VALUES (:run, :tenant);
-INSERT INTO usage VALUES (:now, :tenant, :run, 1, 0, 0);
+INSERT INTO usage VALUES (:tenant, :now, 1, 0, 0);
 INSERT INTO audit VALUES (NULL, :now, :actor, :tenant, 'run.create', :run);
 
 -- name: keep_run
@@ -75,7 +75,7 @@ SET output_bytes = 0, returns_files = :returns_files, idempotency_hash = :idempo
 WHERE id = :run;
 
 -- name: book
-INSERT INTO usage VALUES (:now, :tenant, :run, 0, :cpu_ms, :mib_ms);
+INSERT INTO usage VALUES (:tenant, :now, 0, :cpu_ms, :mib_ms);
 UPDATE runs SET ended_at = :now, sealed_result = :sealed_result, output_bytes = :output_bytes
 WHERE id = :run AND :sealed_result IS NOT NULL;
 
@@ -104,15 +104,25 @@ DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE ended_at < :before LIMIT
 RETURNING id, tenant, output_bytes;
 
 -- name: usage
-SELECT tenant, sum(runs) AS runs, sum(cpu_ms) AS cpu_ms, sum(mib_ms) AS mib_ms FROM usage
-WHERE at >= :from AND at < :to GROUP BY tenant ORDER BY tenant;
-
--- name: usage_of_tenant
-SELECT tenant, sum(runs) AS runs, sum(cpu_ms) AS cpu_ms, sum(mib_ms) AS mib_ms FROM usage
-WHERE tenant = :tenant AND at >= :from AND at < :to GROUP BY tenant;
+SELECT name AS tenant, last.runs - coalesce(first.runs, 0) AS runs,
+    last.cpu_ms - coalesce(first.cpu_ms, 0) AS cpu_ms,
+    last.mib_ms - coalesce(first.mib_ms, 0) AS mib_ms
+FROM tenants
+CROSS JOIN totals AS last ON last.tenant = name
+    AND last.at = (SELECT max(at) FROM totals WHERE tenant = name AND at < :to)
+LEFT JOIN totals AS first ON first.tenant = name
+    AND first.at = (SELECT max(at) FROM totals WHERE tenant = name AND at < :from)
+WHERE name BETWEEN coalesce(:tenant, '') AND coalesce(:tenant, '~') AND last.at >= :from
+ORDER BY name;
 
 -- name: audit
 INSERT INTO audit VALUES (NULL, :now, :actor, :tenant, :action, :target);
+
+-- name: audit_unless_repeated
+INSERT INTO audit SELECT NULL, :now, :actor, :tenant, :action, :target WHERE NOT EXISTS (
+    SELECT * FROM (SELECT * FROM audit WHERE tenant IS :tenant ORDER BY seq DESC LIMIT 100)
+    WHERE actor = :actor AND action = :action AND target = :target AND at > :now - 60000
+);
 
 -- name: all_events
 SELECT * FROM audit WHERE seq > :after ORDER BY seq LIMIT :limit;
@@ -121,7 +131,11 @@ SELECT * FROM audit WHERE seq > :after ORDER BY seq LIMIT :limit;
 SELECT * FROM audit WHERE tenant = :tenant AND seq > :after ORDER BY seq LIMIT :limit;
 
 -- name: forget_old_books
-DELETE FROM usage WHERE at < :before;
+-- A tenant's last old total stays, since later periods are counted from it.
+DELETE FROM totals WHERE (tenant, at) IN (
+    SELECT tenant, at FROM tenants CROSS JOIN totals ON tenant = name
+    WHERE at < (SELECT max(at) FROM totals WHERE tenant = name AND at < :before)
+);
 DELETE FROM audit WHERE seq < coalesce(
     (SELECT seq FROM audit WHERE at >= :before ORDER BY seq LIMIT 1), 1 << 62
 );

@@ -28,16 +28,19 @@ bool access_admit(struct exchange *exchange, const struct route *route, struct e
 	    !keys_identify(&core_of(exchange)->keys, secret, caller, err) ||
 	    (caller->scope && !tenant_begin_request(caller->scope, err)))
 		return false;
-	if (caller->tenant)
-		exchange->budget =
-			(struct byte_budget){ &caller->tenant->held_bytes, TENANT_HELD_BYTES_MAX };
+
+	struct tenant *payer =
+		caller->scope ? caller->scope
+			      : tenants_find(core_of(exchange)->tenants, TENANT_OF_OWNER, err);
+
+	exchange->budget = (struct byte_budget){ &payer->held_bytes, TENANT_HELD_BYTES_MAX };
 	exchange->visitor = take(caller);
 	if (!route || (route->access & BIT(caller_of(exchange)->role)))
 		return true;
 
 	scoped_heap char *attempt = xasprintf("%s %s", route->method, route->pattern);
 
-	access_audit(exchange, caller_of(exchange)->scope, "denied", attempt);
+	access_audit(exchange, caller_of(exchange)->scope, AUDIT_DENIED, attempt);
 	return fail_as(err, ERROR_DENIED, "a key with the role \"%s\" may not %s",
 		       role_name(caller_of(exchange)->role), attempt);
 }

@@ -1,4 +1,5 @@
-/* The events that a reply is made from: those of a run that the request drives, or of a kept one.
+/*
+ * The events that a reply is made from: those of a run that the request drives, or of a kept one.
  */
 #pragma once
 

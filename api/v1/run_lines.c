@@ -83,7 +83,8 @@ static enum stream_step produce(void *state, struct buf *out)
 	if (lines->ended)
 		return STREAM_END;
 
-	/* A run's first event is its start, so by this line it can be signalled. A replay has none.
+	/*
+	 * A run's first event is its start, so by this line it can be signalled. A replay has none.
 	 */
 	bool is_first = !lines->begun;
 
@@ -97,7 +98,8 @@ static enum stream_step produce(void *state, struct buf *out)
 
 	add_event(lines, &event, out);
 
-	/* The VM goes before the exit is sent, so a client that has seen that finds the run gone.
+	/*
+	 * The VM goes before the exit is sent, so a client that has seen that finds the run gone.
 	 */
 	lines->ended = event.type == FRAME_EXIT;
 	if (lines->ended)

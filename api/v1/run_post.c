@@ -78,7 +78,9 @@ static struct post *post_begin(struct exchange *exchange, struct error *err)
 		return NULL;
 	post->is_kept = key || post->request.detach;
 	memcpy(post->feed.id, post->claim.earlier_run, sizeof(post->feed.id));
-	if (!*post->feed.id && !get_run(exchange, post, err))
+	if (*post->feed.id)
+		run_request_release(&post->request);
+	else if (!get_run(exchange, post, err))
 		return NULL;
 	exchange_drop_body(exchange);
 	return post;
@@ -177,11 +179,6 @@ bool run_post_handle(struct exchange *exchange, struct error *err)
 	else if (!run_feed_from_replay(feed, post->core, caller_of(exchange)->tenant, feed->id,
 				       exchange->client_fd, err))
 		return false;
-	if (run_lines_are_wanted(exchange))
-		return run_lines_reply(exchange, feed);
-
-	json_t *reply = run_whole_collect(feed);
-
-	run_feed_release(feed);
-	return reply_json(exchange, 200, reply);
+	return run_lines_are_wanted(exchange) ? run_lines_reply(exchange, feed)
+					      : run_whole_reply(exchange, feed, NULL, err);
 }

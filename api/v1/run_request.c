@@ -145,7 +145,7 @@ static bool parse_machine(struct run_spec *spec, const json_t *object, struct er
 	struct vm_size *size = &spec->size;
 	const char *template = TEMPLATE_BASE;
 
-	*size = (struct vm_size){ VCPUS_DEFAULT, MEMORY_MIB_DEFAULT, DISK_MIB_DEFAULT };
+	*size = TEMPLATE_USUAL_SIZE;
 	return field_count(object, "cpus", 1, VCPUS_MAX, &size->vcpus, err) &&
 	       field_count(object, "memory_mib", MEMORY_MIB_MIN, MEMORY_MIB_MAX, &size->memory_mib,
 			   err) &&
@@ -183,7 +183,7 @@ bool run_request_parse(struct run_request *request, const struct buf *text, bool
 void run_request_release(struct run_request *request)
 {
 	run_spec_release(&request->spec);
-	json_decref(request->files);
+	json_decref(take(request->files));
 }
 
 bool run_request_put_files(struct run_request *request, struct run *run)

@@ -9,7 +9,8 @@ struct run_request {
 	json_t *files; /* the inline ones, all checked; or NULL */
 };
 
-/* Checks everything, before any VM is spent on it. `request` starts zeroed; release it either way.
+/*
+ * Checks everything, before any VM is spent on it. `request` starts zeroed; release it either way.
  */
 bool run_request_parse(struct run_request *request, const struct buf *text, bool is_framed,
 		       struct error *err);

@@ -2,51 +2,84 @@
 
 #include <string.h>
 
+#include "api/v1/lazy_json.h"
+
 /* What an entry counts for besides its names, so that empty files are not free. */
 #define ENTRY_BYTES 256
 
-struct collected {
-	struct buf stdout_bytes, stderr_bytes;
-	json_t *files;
+/* A reply for no more than this is made at once, and so has a Content-Length. */
+#define SMALL_BYTES KiB(256)
+
+struct whole {
+	struct buf stdout_bytes, stderr_bytes, contents;
+	size_t size;
+	bool overflowed;
+
+	struct lazy_json head, files;
 	json_t *open_file; /* a regular one, which joins `files` once it is whole */
-	struct buf content;
+	size_t content_start;
 };
 
-static void close_file(struct collected *all, bool whole)
+static void whole_free(void *state)
 {
-	scoped_json *file = take(all->open_file);
+	struct whole *whole = state;
 
-	if (file && whole) {
-		json_set_bytes(file, "content", all->content.data, all->content.len);
-		json_array_append(all->files, file);
-	}
-	buf_release(&all->content);
+	buf_release(&whole->stdout_bytes);
+	buf_release(&whole->stderr_bytes);
+	buf_release(&whole->contents);
+	lazy_json_release(&whole->head);
+	lazy_json_release(&whole->files);
+	json_decref(whole->open_file);
+	free(whole);
 }
 
-static size_t cost_of(const struct run_event *event)
+DEFINE_SCOPED(whole, whole_free);
+
+static void list_file(struct whole *whole, const json_t *entry, bool has_content)
 {
-	if (event->type != FRAME_FILE)
-		return event->len;
-	return ENTRY_BYTES + strlen(event->file->path) + strlen(event->file->target);
+	lazy_json_add(&whole->files, whole->files.count > 0 ? "," : "");
+	lazy_json_open(&whole->files, entry);
+	if (has_content)
+		lazy_json_add_bytes(&whole->files, "content", &whole->contents,
+				    whole->content_start,
+				    whole->contents.len - whole->content_start);
+	lazy_json_add(&whole->files, "}");
 }
 
-/* Keeps as much of the event as `room` allows. */
-static void keep(struct collected *all, const struct run_event *event, size_t room)
+static void close_file(struct whole *whole)
 {
-	size_t len = MIN(event->len, room);
+	scoped_json *entry = take(whole->open_file);
 
+	if (entry)
+		list_file(whole, entry, true);
+	whole->content_start = whole->contents.len;
+}
+
+/* Keeps as much of the event as fits. */
+static void keep(struct whole *whole, const struct run_event *event)
+{
+	const struct file_entry *file = event->file;
+	size_t cost = event->type == FRAME_FILE
+			      ? ENTRY_BYTES + strlen(file->path) + strlen(file->target)
+			      : event->len;
+	size_t len = MIN(cost, WHOLE_OUTPUT_MAX - whole->size);
+
+	whole->size += len;
+	whole->overflowed = len < cost;
 	if (event->type == FRAME_STDOUT) {
-		buf_add(&all->stdout_bytes, event->data, len);
+		buf_add(&whole->stdout_bytes, event->data, len);
 	} else if (event->type == FRAME_STDERR) {
-		buf_add(&all->stderr_bytes, event->data, len);
+		buf_add(&whole->stderr_bytes, event->data, len);
 	} else if (event->type == FRAME_FILE_DATA) {
-		buf_add(&all->content, event->data, len);
+		buf_add(&whole->contents, event->data, len);
 	} else if (event->type == FRAME_FILE) {
-		close_file(all, true);
-		if (event->file->type == FILE_REGULAR)
-			all->open_file = file_entry_to_json(event->file);
+		scoped_json *entry = file_entry_to_json(file);
+
+		close_file(whole);
+		if (file->type == FILE_REGULAR)
+			whole->open_file = take(entry);
 		else
-			json_array_append_new(all->files, file_entry_to_json(event->file));
+			list_file(whole, entry, false);
 	}
 }
 
@@ -61,32 +94,55 @@ static void take_no_more(struct run_feed *feed)
 			 WHOLE_OUTPUT_MAX / MiB(1));
 }
 
-json_t *run_whole_collect(struct run_feed *feed)
+static void finish(struct whole *whole, const struct run_feed *feed,
+		   const struct run_result *result, const char *state)
 {
-	struct collected all = { .files = json_array() };
-	size_t room = WHOLE_OUTPUT_MAX;
+	scoped_json *head = run_result_to_json(feed->id, result);
+	bool with_files = run_feed_returns_files(feed);
+
+	if (!whole->overflowed && !run_reason_cuts(result->reason))
+		close_file(whole);
+	if (whole->overflowed && feed->replay)
+		json_object_set_new(head, "truncated", json_true());
+	if (state)
+		json_object_set_new(head, "state", json_string(state));
+	lazy_json_open(&whole->head, head);
+	lazy_json_add_bytes(&whole->head, "stdout", &whole->stdout_bytes, 0,
+			    whole->stdout_bytes.len);
+	lazy_json_add_bytes(&whole->head, "stderr", &whole->stderr_bytes, 0,
+			    whole->stderr_bytes.len);
+	lazy_json_add(&whole->head, with_files ? ",\"files\":[" : "");
+	lazy_json_add(&whole->files, with_files ? "]}\n" : "}\n");
+}
+
+static enum stream_step produce(void *state, struct buf *out)
+{
+	struct whole *whole = state;
+
+	return lazy_json_read(&whole->head, out) || lazy_json_read(&whole->files, out) ? STREAM_MORE
+										       : STREAM_END;
+}
+
+bool run_whole_reply(struct exchange *exchange, struct run_feed *feed, const char *state,
+		     struct error *err)
+{
+	scoped(whole) *whole = NEW(struct whole);
 	struct run_event event;
-	bool overflowed = false;
+	struct buf text = { 0 };
 
 	while ((event = run_feed_next(feed)).type != FRAME_EXIT) {
-		keep(&all, &event, room);
-		overflowed = cost_of(&event) > room;
-		if (overflowed)
+		keep(whole, &event);
+		if (whole->overflowed)
 			take_no_more(feed);
-		room -= MIN(cost_of(&event), room);
+		if (!exchange_hold(exchange, whole->size, err) && feed->replay)
+			return false;
 	}
-	close_file(&all, !overflowed && !run_reason_cuts(event.result->reason));
+	finish(whole, feed, event.result, state);
+	run_feed_release(feed);
 
-	json_t *reply = run_result_to_json(feed->id, event.result);
-
-	if (overflowed && feed->replay)
-		json_object_set_new(reply, "truncated", json_true());
-	json_set_bytes(reply, "stdout", all.stdout_bytes.data, all.stdout_bytes.len);
-	json_set_bytes(reply, "stderr", all.stderr_bytes.data, all.stderr_bytes.len);
-	if (run_feed_returns_files(feed))
-		json_object_set(reply, "files", all.files);
-	buf_release(&all.stdout_bytes);
-	buf_release(&all.stderr_bytes);
-	json_decref(all.files);
-	return reply;
+	if (whole->size > SMALL_BYTES)
+		return reply_stream(exchange, "application/json", produce, take(whole), whole_free);
+	while (produce(whole, &text) == STREAM_MORE)
+		continue;
+	return reply_json_text(exchange, 200, &text);
 }

@@ -9,6 +9,7 @@
 #include "api/v1/run_whole.h"
 
 #define SIGNAL_MAX 64
+#define FINISHED "finished"
 
 static void feed_free(void *feed)
 {
@@ -37,7 +38,7 @@ static void talk_frames(void *feed, int sock, bool early)
 
 static bool reply_finished(struct exchange *exchange, json_t *result)
 {
-	json_object_set_new(result, "state", json_string("finished"));
+	json_object_set_new(result, "state", json_string(FINISHED));
 	return reply_json(exchange, 200, result);
 }
 
@@ -61,10 +62,11 @@ bool runs_get(struct exchange *exchange, struct error *err)
 	if (run_frames_are_wanted(exchange))
 		return run_frames_reply(exchange, id, talk_frames);
 	return streams ? run_lines_reply(exchange, feed)
-		       : reply_finished(exchange, run_whole_collect(feed));
+		       : run_whole_reply(exchange, feed, FINISHED, err);
 }
 
-/* A file that may have been cut short ends in a broken reply, so that no client takes it for whole.
+/*
+ * A file that may have been cut short ends in a broken reply, so that no client takes it for whole.
  */
 static enum stream_step produce_file(void *feed, struct buf *out)
 {
@@ -101,26 +103,48 @@ bool runs_download(struct exchange *exchange, struct error *err)
 		       run_feed_returns_files(feed) ? "" : "; it did not have \"return_files\"");
 }
 
-bool runs_delete(struct exchange *exchange, struct error *err)
+static bool forget(struct exchange *exchange, const char *id, struct error *err)
+{
+	const struct core *core = core_of(exchange);
+	const struct tenant *tenant = caller_of(exchange)->tenant;
+	struct run_record record;
+
+	if (!ledger_find(core->ledger, tenant, id, &record, err))
+		return false;
+	if (!record.finished)
+		return fail_as(err, ERROR_CONFLICT, "%s is still running; cancel it first", id);
+	if (!records_forget(&core->records, tenant, id, err))
+		return false;
+	access_audit(exchange, tenant, "run.forget", id);
+	return reply_json(exchange, 200, json_object());
+}
+
+static bool cancel(struct exchange *exchange, const char *id, struct error *err)
 {
 	const struct core *core = core_of(exchange);
 	const struct caller *caller = caller_of(exchange);
-	const char *id = exchange->params[0];
-
-	if (records_forget(&core->records, caller->tenant, id, err)) {
-		access_audit(exchange, caller->tenant, "run.forget", id);
-		return reply_json(exchange, 200, json_object());
-	}
-
-	/* With a full disk nothing can be forgotten, but a run can still be cancelled. */
-	struct error not_running;
-	const struct tenant *tenant =
-		sandboxes_cancel(core->sandboxes, caller->scope, id, &not_running);
+	const struct tenant *tenant = sandboxes_cancel(core->sandboxes, caller->scope, id, err);
+	struct run_record record;
 
 	if (!tenant)
-		return false;
+		return ledger_find(core->ledger, caller->tenant, id, &record, err) &&
+		       fail_as(err, ERROR_CONFLICT, "%s has already finished", id);
 	access_audit(exchange, tenant, "run.cancel", id);
 	return reply_json(exchange, 202, json_object());
+}
+
+/* Forgetting must be asked for, or a cancellation that came a moment late would lose the result. */
+bool runs_delete(struct exchange *exchange, struct error *err)
+{
+	scoped_json *query = exchange_query(exchange);
+	const char *forgets = json_get_text(query, "forget");
+
+	if (!fields_check(query, FIELDS("forget"), err))
+		return false;
+	if (forgets && !streq(forgets, "true") && !streq(forgets, "false"))
+		return fail_as(err, ERROR_INVALID, "\"forget\" must be true or false");
+	return (forgets && streq(forgets, "true") ? forget : cancel)(exchange, exchange->params[0],
+								     err);
 }
 
 bool runs_signal(struct exchange *exchange, struct error *err)

@@ -216,7 +216,8 @@ static void release(struct relay *relay)
 	if (relay->mux)
 		mux_free(relay->mux);
 	for (size_t i = 0; i < ARRAY_LEN(relay->outputs) && relay->outputs[i]; i++) {
-		/* After a signal, a thread that is stuck writing is left to end with the process.
+		/*
+		 * After a signal, a thread that is stuck writing is left to end with the process.
 		 */
 		if (!relay->interrupted || relay_output_is_done(relay->outputs[i]))
 			relay_output_free(relay->outputs[i]);

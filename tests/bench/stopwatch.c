@@ -39,7 +39,7 @@ static bool expect(int fd, const char *expected, struct error *err)
 
 static bool time_boot(char **args, struct error *err)
 {
-	struct vm_size size = { VCPUS_DEFAULT, MEMORY_MIB_DEFAULT, DISK_MIB_DEFAULT };
+	struct vm_size size = TEMPLATE_USUAL_SIZE;
 	struct core_settings settings = {
 		.home = args[0],
 		.keep_results_ms = RESULTS_KEPT_DEFAULT,

@@ -52,9 +52,10 @@ def argv(once, for_ever=b"", *more):
     ],
 )
 def test_the_run_ends_with_the_cause(daemon, says, reason, words):
-    timeout_s = 6 if reason == "timeout" else 200
+    timeout_s = 12 if reason == "timeout" else 200
     result = daemon.run(argv=argv(*says), return_files=True, timeout_s=timeout_s)
     assert result["reason"] == reason and words in result["message"], result["stderr"]
+    assert "usage" not in result or result["usage"]["wall_ms"] == 1, "the real agent spoke"
     assert daemon.output("echo next") == "next\n"
 
 

@@ -39,6 +39,12 @@ def test_a_whole_reply_stays_valid_and_has_the_exact_bytes(daemon):
     assert result["stdout"].startswith("\0\1") and "\ufffd" in result["stdout"]
 
 
+def test_a_large_whole_reply_cuts_no_character(daemon):
+    code = "text = 'é€🦋\\0\"' * 50_000; print(text); open('f', 'w').write(text)"
+    result = daemon.run(language="python", code=code, return_files=True)
+    assert result["stdout"][:-1] == result["files"][0]["content"] == 'é€🦋\0"' * 50_000
+
+
 def test_a_stream_has_the_exact_bytes(daemon):
     events = list(daemon.stream(argv=["cat"], stdin_base64=b64(EVERY_BYTE + b"\xe2\x82")))
     assert [events[0]["type"], events[-1]["type"]] == ["started", "exit"]

@@ -12,7 +12,7 @@ from mock_installation import cli_fixture, mock_fixture  # noqa: F401
 DETACH = ["run", "--detach", "--", "task"]
 LOOK, DELETE = f"GET /v1/runs/{RUN_ID}", f"DELETE /v1/runs/{RUN_ID}"
 RUNNING = {"id": RUN_ID, "state": "running"}
-FINISHED = {"id": RUN_ID, "state": "finished", "reason": "exited", "exit_code": 0}
+LIST = "GET /v1/sandboxes"
 ID_LINE = f"{RUN_ID}\n".encode()
 REQUEST_MAX = 32 << 20
 
@@ -118,40 +118,20 @@ def test_ctrl_c_only_stops_following(cli, mock):
 
 
 def test_kill_returns_once_the_run_has_ended(cli, mock):
-    states = iter([RUNNING, RUNNING, FINISHED])
-    mock.pages |= {LOOK: lambda: next(states), DELETE: (202, {})}
+    lists = iter([[RUNNING], [RUNNING], []])
+    mock.pages |= {LIST: lambda: {"sandboxes": next(lists)}, DELETE: (202, {})}
     done = cli("kill", RUN_ID)
     assert (done.returncode, done.stdout, done.stderr) == (0, ID_LINE, b"")
-    assert mock.routes == [LOOK, DELETE, LOOK, LOOK]
+    assert mock.routes == [DELETE, LIST, LIST, LIST]
 
 
-@pytest.mark.parametrize("files", [0, 100_000], ids=["small", "too large to read"])
-def test_kill_leaves_a_finished_runs_result_alone(cli, mock, files):
-    mock.pages[LOOK] = FINISHED | {"files": [{"path": "a", "mode": 0}] * files}
+def test_kill_of_a_finished_run_is_no_error(cli, mock):
+    mock.pages[DELETE] = (409, {"error": {"code": "conflict", "message": "too late"}})
     done = cli("kill", RUN_ID)
-    assert (done.returncode, mock.routes) == (0, [LOOK])
+    assert (done.returncode, mock.routes) == (0, [DELETE])
     assert b"already finished" in done.stderr
 
 
-def test_kill_says_so_if_it_came_a_moment_too_late(cli, mock):
-    mock.pages |= {LOOK: RUNNING, DELETE: (200, {})}
-    done = cli("kill", RUN_ID)
-    assert done.returncode == 125
-    assert b"its result is lost" in done.stderr
-
-
-def test_an_operator_kills_a_run_that_it_may_not_read(cli, mock):
-    listed = [{"id": RUN_ID}]
-    mock.pages["GET /v1/sandboxes"] = {"sandboxes": listed}
-    mock.pages[DELETE] = lambda: (202, listed.pop())
-    assert cli("kill", RUN_ID).returncode == 0
-    assert cli("kill", RUN_ID).returncode == 125
-    assert mock.routes.count(DELETE) == 1
-
-
-@pytest.mark.parametrize(
-    ("state", "status", "routes"), [(FINISHED, 0, [LOOK, DELETE]), (RUNNING, 125, [LOOK])]
-)
-def test_rm_forgets_only_a_finished_run(cli, mock, state, status, routes):
-    mock.pages |= {LOOK: state, DELETE: {}}
-    assert (cli("rm", RUN_ID).returncode, mock.routes) == (status, routes)
+def test_rm_asks_to_forget(cli, mock):
+    mock.pages |= {DELETE: {}, f"{DELETE}?forget=true": {}}
+    assert (cli("rm", RUN_ID).returncode, mock.routes) == (0, [f"{DELETE}?forget=true"])

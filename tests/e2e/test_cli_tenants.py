@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import ssl
+import struct
 import subprocess
 import uuid
 
@@ -124,6 +125,22 @@ def status_over_tls(port, trust, headers):
         return reply.status
 
 
+def echo_by_frames_over_tls(port, trust, key, text):
+    body = json.dumps({"argv": ["cat"]})
+    head = f"POST /v1/runs HTTP/1.1\r\nHost: x\r\nX-API-Key: {key}\r\nConnection: Upgrade\r\n"
+    head += f"Upgrade: mayfly-stream\r\nContent-Length: {len(body)}\r\n\r\n"
+    plain = socket.create_connection(("127.0.0.1", port), PATIENCE)
+    with (
+        trust.wrap_socket(plain, server_hostname="127.0.0.1") as sock,
+        sock.makefile("rb") as replies,
+    ):
+        sock.sendall((head + body).encode())
+        assert b" 101 " in list(iter(replies.readline, b"\r\n"))[0]
+        for kind, payload in ((3, b""), (4, text), (4, b"")):
+            sock.sendall(struct.pack(">BI", kind, len(payload)) + payload)
+        return [replies.read(struct.unpack(">xI", replies.read(5))[0]) for _ in range(2)]
+
+
 def test_serve_answers_over_tls_only_with_a_key(tmp_path):
     trust = make_certificate(tmp_path)
     (tmp_path / "master.key").write_bytes(os.urandom(32))
@@ -141,6 +158,8 @@ def test_serve_answers_over_tls_only_with_a_key(tmp_path):
             key = say(owner, "key", "create", "--tenant", "default")
             assert status_over_tls(port, trust, {"Authorization": f"Bearer {key}"}) == 200
             assert status_over_tls(port, trust, {}) == 401
+            echo, result = echo_by_frames_over_tls(port, trust, key, b"hello")
+            assert (echo, json.loads(result)["exit_code"]) == (b"hello", 0)
             say(owner, "shutdown")
             assert server.wait(PATIENCE) == 0
         finally:

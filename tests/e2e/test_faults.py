@@ -1,6 +1,7 @@
 """Signals, deaths and a full disk harm only what they must, and the truth is told afterwards."""
 
 import http.client
+import json
 import random
 import shlex
 import time
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
+from client import Connection
 from host import wait_until
 
 TRUE = {"argv": ["true"]}
@@ -38,11 +40,17 @@ def test_sigterm_takes_no_new_work_and_lets_runs_finish(host):
     assert host.daemon().get(f"/v1/runs/{detached}")["stdout"] == "up\nafter\n"
 
 
-def test_a_forced_shutdown_cancels_runs_and_says_so(host, daemon):
+def test_a_forced_shutdown_cancels_runs_and_waits_for_no_stalled_client(host, daemon):
+    stalled = Connection(daemon.socket)
+    headers = {"Content-Type": "multipart/form-data; boundary=xx", "Content-Length": "9999999"}
+    part = "--xx\r\nContent-Disposition: form-data; name="
+    body = f'{part}"request"\r\n\r\n{json.dumps(TRUE)}\r\n{part}"f"; filename="a"\r\n\r\n'
+    stalled.request("POST", "/v1/runs", body + "x" * 200_000, headers)
+    wait_until(daemon.sandboxes)
     with daemon.sleeper() as run:
         daemon.call("POST", "/v1/shutdown", {"force": True})
         assert "shut down" in run.result()["message"]
-    wait_until(lambda: not host.is_alive(host.pid))
+    wait_until(lambda: not host.is_alive(host.pid), patience=40)
 
 
 def test_after_a_kill_the_restart_tells_the_truth(host, daemon):
@@ -68,18 +76,22 @@ def test_after_a_kill_the_restart_tells_the_truth(host, daemon):
 
 
 def test_a_kill_at_any_moment_leaves_no_vmm_and_no_lie(host, daemon):
-    tenant, chance, acknowledged = daemon.new_tenant(), random.Random(1), {}
+    tenant, chance, acknowledged = daemon.new_tenant(requests_per_s=None), random.Random(1), {}
+    seen_to_finish = set()
 
     def submit(_):
         with suppress(OSError, http.client.HTTPException):
             while True:
                 word = str(chance.random())
-                acknowledged[tenant.run(argv=["echo", word], detach=True)["id"]] = word
+                run_id = tenant.run(argv=["echo", word], detach=True)["id"]
+                acknowledged[run_id] = word
+                if any(event["type"] == "exit" for event in tenant.follow(run_id)):
+                    seen_to_finish.add(run_id)
 
     for _ in range(6):
         with ThreadPoolExecutor(3) as pool:
-            before, submitting = len(acknowledged), pool.map(submit, range(3))
-            wait_until(lambda before=before: len(acknowledged) > before)
+            before, submitting = len(seen_to_finish), pool.map(submit, range(3))
+            wait_until(lambda before=before: len(seen_to_finish) > before)
             time.sleep(chance.random())  # the moment of the kill, not a wait for anything
             kill_daemon(host)
             list(submitting)
@@ -87,6 +99,7 @@ def test_a_kill_at_any_moment_leaves_no_vmm_and_no_lie(host, daemon):
 
     for run_id, word in acknowledged.items():
         result = tenant.get(f"/v1/runs/{run_id}")
+        assert result["reason"] == "exited" or run_id not in seen_to_finish
         assert (result["reason"], result["stdout"]) in [
             ("exited", f"{word}\n"),
             ("vm_failed", f"{word}\n"),
@@ -98,15 +111,16 @@ def test_a_kill_at_any_moment_leaves_no_vmm_and_no_lie(host, daemon):
 def test_a_killed_or_frozen_vmm_fails_only_its_own_run(host, signal, reason):
     daemon = host.daemon("--pool", "0")
     wait_until(lambda: not host.vmms())
-    with daemon.sleeper(timeout_s=4) as victim:
-        (vmm,) = wait_until(lambda: len(host.vmms()) == 1 and host.vmms())
-        with daemon.stream(**UNTIL_SIGNALLED) as bystander:
-            bystander_id = bystander.until("up")
+    with daemon.stream(**UNTIL_SIGNALLED) as bystander:
+        bystander_id, others = bystander.until("up"), host.vmms()
+        with daemon.sleeper(timeout_s=300 if signal == "KILL" else 10) as victim:
+            (vmm,) = host.vmms() - others
             host.sh(f"kill -{signal} {vmm}")
             assert daemon.output("echo new") == "new\n"
-            assert victim.result()["reason"] == reason
-            daemon.call("POST", f"/v1/runs/{bystander_id}/signal")
-            assert bystander.result()["reason"] == "exited"
+            result = victim.result()
+            assert result["reason"] == reason and "usage" not in result
+        daemon.call("POST", f"/v1/runs/{bystander_id}/signal")
+        assert bystander.result()["reason"] == "exited"
     wait_until(lambda: not host.vmms())
 
 
@@ -139,7 +153,7 @@ def test_a_full_host_disk_gives_clear_errors_and_damages_nothing(host, daemon):
     daemon.output("true")
     home = host.dir / "small"
     prepare = (
-        f'mount -t tmpfs -o size=8M none {home}; ln -s {host.home}/snapshots {home}; exec "$@"'
+        f'mount -t tmpfs -o size=12M none {home}; ln -s {host.home}/snapshots {home}; exec "$@"'
     )
     as_root = "" if host.sh("id -u") == "0\n" else "--map-root-user"
     host.sh(f"mkdir -p {home}")
@@ -159,7 +173,7 @@ def test_a_full_host_disk_gives_clear_errors_and_damages_nothing(host, daemon):
     assert "disk is full" in daemon.request("POST", "/v1/tenants", {"name": "a"}).error(507)
     assert daemon.get(f"/v1/runs/{floods['id']}")["reason"] == "vm_failed"
 
-    host.sh(f"rm {filler} /proc/{host.pid}/root{home}/outputs/{floods['id']}")
+    daemon.call("DELETE", f"/v1/runs/{floods['id']}?forget=true")
     assert daemon.output("echo again") == "again\n"
     assert daemon.get(f"/v1/runs/{earlier}")["stdout"] == "earlier\n"
     assert daemon.get("/v1/usage")["usage"][0]["runs"] == 4

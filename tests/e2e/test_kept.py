@@ -3,6 +3,7 @@
 import http.client
 import json
 import uuid
+from contextlib import ExitStack
 
 import pytest
 from client import NDJSON, Connection
@@ -46,11 +47,13 @@ def test_a_detached_run_goes_on_and_can_be_followed_from_its_beginning(daemon):
     )
 
 
-def test_delete_cancels_and_then_forgets(host, daemon):
+def test_delete_cancels_and_forgets_only_when_asked_to(host, daemon):
     run_id = daemon.run(argv=["sleep", "1000"], detach=True)["id"]
+    assert "running" in daemon.request("DELETE", f"/v1/runs/{run_id}?forget=true").error(409)
     assert daemon.request("DELETE", f"/v1/runs/{run_id}").status == 202
     assert daemon.follow(run_id).result()["reason"] == "cancelled"
-    assert daemon.request("DELETE", f"/v1/runs/{run_id}").status == 200
+    assert "finished" in daemon.request("DELETE", f"/v1/runs/{run_id}").error(409)
+    assert daemon.request("DELETE", f"/v1/runs/{run_id}?forget=true").status == 200
     assert run_id in daemon.request("GET", f"/v1/runs/{run_id}").error(404)
     assert run_id not in host.sh(f"ls {host.home}/outputs")
 
@@ -70,6 +73,17 @@ def test_a_whole_result_says_when_there_is_more(daemon):
     assert sum(len(event.get("data", "")) for event in daemon.follow(run_id)) == 17 << 20
 
 
+def test_unread_results_cannot_fill_the_daemons_memory(daemon):
+    tenant = daemon.new_tenant()
+    run_id = finished(tenant, argv=["head", "-c", "16M", "/dev/zero"])
+    with ExitStack() as unread:
+        replies = [
+            unread.enter_context(tenant.request("GET", f"/v1/runs/{run_id}")) for _ in range(17)
+        ]
+        assert [reply.status for reply in replies] == [200] * 16 + [429]
+    wait_until(lambda: tenant.request("DELETE", f"/v1/runs/{run_id}?forget=true").status == 200)
+
+
 def test_a_run_that_was_not_kept_is_remembered_without_output(daemon):
     result = daemon.run(**CHANCE)
     path = f"/v1/runs/{result['id']}"
@@ -84,7 +98,7 @@ def test_stored_bytes_are_a_quota_that_deleting_gives_back(daemon):
     run_id = finished(tenant, argv=["head", "-c", "2M", "/dev/urandom"])
     assert tenant.get(f"/v1/runs/{run_id}")["reason"] == "output_limit"
     assert "stored_mib" in tenant.request("POST", "/v1/runs", CHANCE | {"detach": True}).error(403)
-    tenant.call("DELETE", f"/v1/runs/{run_id}")
+    tenant.call("DELETE", f"/v1/runs/{run_id}?forget=true")
     assert tenant.get(f"/v1/tenants/{tenant.name}")["used"]["stored_mib"] == 0
     assert tenant.get(f"/v1/runs/{finished(tenant, **CHANCE)}")["exit_code"] == 0
 

@@ -1,6 +1,7 @@
 """Tenants are held to their quotas, share the host fairly, and can be billed."""
 
 import json
+from contextlib import ExitStack
 from datetime import datetime, timedelta, timezone
 from urllib.parse import quote
 
@@ -119,6 +120,31 @@ def test_a_tenants_weight_is_divided_among_its_vms(host, daemon):
         wait_until(lambda: weights() == ([] if "cgroup" in missing else [60, 60]))
 
 
+def test_a_busy_neighbour_takes_only_its_share_of_a_cpu(host):
+    daemon = host.daemon(wrapper="taskset --cpu-list $(cut -d' ' -f39 /proc/self/stat)")
+    missing = [gap["feature"] for gap in daemon.get("/v1/status")["jail"]["missing"]]
+    busy, quiet = daemon.new_tenant(), daemon.new_tenant()
+    with ExitStack() as spinners:
+        for _ in range(4):
+            spinners.enter_context(busy.stream(**SPIN)).until("up")
+        quiet.run(**SPIN, timeout_s=4)
+    share = usage(quiet)["cpu_seconds"] / (usage(quiet)["mib_seconds"] / 512)
+    assert (share > 0.33) == ("cgroup" not in missing), "a half by tenant, or else a fifth by VM"
+
+
+def test_a_vm_too_large_for_what_is_free_does_not_hold_everybody_up(host):
+    daemon = host.daemon("--max-memory", "2G", "--queue-timeout", "1h")
+    with daemon.sleeper():
+        greedy = Connection(daemon.socket)
+        body = json.dumps(TRUE | {"memory_mib": 1900})
+        greedy.request("POST", "/v1/runs", body, {"X-API-Key": daemon.new_tenant().key})
+        wait_until(lambda: daemon.capacity()["queued"] == 1)
+        assert daemon.output("echo passed") == "passed\n"
+        assert daemon.capacity()["queued"] == 1
+        greedy.close()
+        wait_until(lambda: daemon.capacity()["queued"] == 0)
+
+
 def test_a_burst_neither_starves_nor_locks_out_another_tenant(host):
     daemon = host.daemon("--max-vms", "1", "--queue", "4")
     busy, quiet = daemon.new_tenant(), daemon.new_tenant()
@@ -164,7 +190,8 @@ def test_a_bad_period_is_refused(daemon, query):
 def test_the_audit_log_says_who_did_what_and_no_more(daemon):
     tenant = daemon.new_tenant()
     with tenant.sleeper(env={"TOKEN": "marker"}, files=[{"path": "marker"}]) as run:
-        tenant.request("GET", "/v1/keys").json()
+        for _ in range(3):
+            tenant.request("GET", "/v1/keys").json()
         daemon.call("DELETE", f"/v1/runs/{run.id}")
     events = tenant.get("/v1/audit")["events"]
     assert [(event["actor"], event["action"], event["target"]) for event in events] == [

@@ -51,7 +51,7 @@ static bool watch_attempt(struct launcher *launcher, struct supervisor *supervis
 
 	io_read_file(AT_FDCWD, path, KiB(4), &cgroup, err);
 	printf("%s %s %s", order->attempt, outcome, buf_text(&cgroup));
-	ward_release(ward, NULL, NULL);
+	ward_release(ward);
 	return true;
 }
 

@@ -52,7 +52,7 @@ static void everybody_gets_in_and_no_limit_is_ever_passed(NO_STATE)
 	for (uint32_t i = 0; i < THREADS; i++) {
 		users[i] = (struct user){ .admission = admission,
 					  .tenant = &tenants[i % TENANTS],
-					  .memory_mib = i == 0 ? 1024 : 128 };
+					  .memory_mib = i == 0 ? 900 : 128 };
 		assert_int_equal(pthread_create(&users[i].thread, NULL, come_and_go, &users[i]), 0);
 	}
 	for (size_t i = 0; i < THREADS; i++) {

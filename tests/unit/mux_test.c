@@ -17,7 +17,8 @@
 #define PATIENCE SECONDS(20)
 #define QUIET_ROUNDS 50 /* with no timer running, far more than anything in flight needs */
 
-/* So small that all that can be stuck fits one socket, as far as an ordinary user may enlarge it.
+/*
+ * So small that all that can be stuck fits one socket, as far as an ordinary user may enlarge it.
  */
 #define SOCKET_BYTES KiB(16)
 

@@ -100,7 +100,10 @@ static bool reads_back(struct spool *spool)
 	struct error err;
 
 	spool->offset = 0;
-	return spool_read(spool, &frame, 0, &err) && spool_read(spool, &frame, 0, &err);
+	for (int i = 0; i < 2; i++)
+		if (!spool_read(spool, &frame, 0, &err))
+			return false;
+	return true;
 }
 
 static void a_spool_can_pass_over_frames(NO_STATE)

@@ -78,7 +78,7 @@ static void await_readable(int fd)
 
 static void release(struct child *child)
 {
-	ward_release(child->ward, NULL, NULL);
+	ward_release(child->ward);
 	close(child->pidfd);
 }
 
@@ -148,7 +148,8 @@ static void released_ward_is_reaped_before_its_owner_hears(void **state)
 	scoped_fd int bell_fd = eventfd(0, EFD_CLOEXEC);
 	struct child child = adopt_child(*state);
 
-	ward_release(child.ward, ring, &bell_fd);
+	ward_when_gone(child.ward, ring, &bell_fd);
+	ward_release(child.ward);
 	await_readable(bell_fd);
 	expect_no_children();
 	assert_int_equal(eventfd_read(bell_fd, &(eventfd_t){ 0 }), 0);
@@ -176,7 +177,8 @@ static void *use_wards(void *arg)
 		ward_set_deadline(child->ward, now_ms() + i % 3);
 		if (i % 2)
 			await_readable(child->pidfd);
-		ward_release(child->ward, count, user->gone_count);
+		ward_when_gone(child->ward, count, user->gone_count);
+		ward_release(child->ward);
 		close(child->pidfd);
 	}
 	return NULL;

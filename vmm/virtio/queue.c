@@ -61,8 +61,10 @@ static bool has_request(struct virtq *queue)
 	uint16_t waiting = (uint16_t)(load(queue->avail->idx) - next);
 
 	if (waiting == 0 && queue->event_idx) {
-		/* Ask for a kick, then look again for a request that came before the driver saw
-		 * that. */
+		/*
+		 * Ask for a kick, then look again for a request that came before the driver saw
+		 * that.
+		 */
 		store(*avail_event(queue), next);
 		waiting = (uint16_t)(load(queue->avail->idx) - next);
 	}

@@ -1,4 +1,5 @@
-/* As little of a PC as Linux needs: KVM's interrupt controllers, a console, and ways to say stop.
+/*
+ * As little of a PC as Linux needs: KVM's interrupt controllers, a console, and ways to say stop.
  */
 #include <string.h>
 #include <sys/eventfd.h>

@@ -88,7 +88,8 @@ bool arch_boot(const struct kvm *kvm, const struct guest_mem *mem, const struct 
 		.hdr.cmdline_size = sizeof(command_line),
 	};
 
-	/* Once the kernel has fitted above HIGH_RAM_START, every fixed address is known to be RAM.
+	/*
+	 * Once the kernel has fitted above HIGH_RAM_START, every fixed address is known to be RAM.
 	 */
 	if (!elf_load(mem, plan->kernel_fd, EM_X86_64, GUEST_ADDR(HIGH_RAM_START), &kernel, err))
 		return fail_context(err, "the guest's kernel");

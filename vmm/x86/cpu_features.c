@@ -27,7 +27,8 @@ static const struct mask {
 	{ 0x80000001, 0, .ecx = ECX81_SVM },
 	{ 0x8000000a, 0, ALL, ALL, ALL, ALL },
 
-	/* Performance counters, branch records and tracing: side channels, and state of their own.
+	/*
+	 * Performance counters, branch records and tracing: side channels, and state of their own.
 	 */
 	{ 0x1, 0, .ecx = ECX1_PDCM },
 	{ 0xa, 0, ALL, ALL, ALL, ALL },

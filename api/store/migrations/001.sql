@@ -38,17 +38,24 @@ CREATE INDEX runs_by_end ON runs (ended_at);
 CREATE UNIQUE INDEX runs_by_idempotency ON runs (tenant, idempotency_hash)
     WHERE idempotency_hash IS NOT NULL;
 
-CREATE TABLE usage (
-    at INTEGER NOT NULL,
+-- A tenant's totals up to and including each moment, so that any period takes two lookups.
+CREATE TABLE totals (
     tenant TEXT NOT NULL,
-    run TEXT NOT NULL,
+    at INTEGER NOT NULL,
     runs INTEGER NOT NULL,
     cpu_ms INTEGER NOT NULL,
-    mib_ms INTEGER NOT NULL
-) STRICT;
+    mib_ms INTEGER NOT NULL,
+    PRIMARY KEY (tenant, at)
+) STRICT, WITHOUT ROWID;
 
-CREATE INDEX usage_by_time ON usage (at);
-CREATE INDEX usage_by_tenant ON usage (tenant, at);
+-- What is inserted here is added to the totals. If the clock has gone back, it joins the latest.
+CREATE VIEW usage AS SELECT * FROM totals;
+CREATE TRIGGER add_usage INSTEAD OF INSERT ON usage BEGIN
+    INSERT OR REPLACE INTO totals
+    SELECT NEW.tenant, max(NEW.at, coalesce(max(at), 0)), NEW.runs + coalesce(sum(runs), 0),
+        NEW.cpu_ms + coalesce(sum(cpu_ms), 0), NEW.mib_ms + coalesce(sum(mib_ms), 0)
+    FROM (SELECT * FROM totals WHERE tenant = NEW.tenant ORDER BY at DESC LIMIT 1);
+END;
 
 CREATE TABLE audit (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
