@@ -12,7 +12,7 @@ static void check_spec(const struct run_spec *spec)
 	json_array_foreach(spec->program.argv, i, arg)
 		must(json_is_string(arg) &&
 		     strlen(json_string_value(arg)) == json_string_length(arg));
-	must(spec->timeout_ms > 0 && spec->timeout_ms <= RUN_TIMEOUT_MAX);
+	must(spec->timeout_ms >= 0 && spec->timeout_ms <= RUN_TIMEOUT_MAX);
 	must(spec->size.vcpus >= 1 && spec->size.vcpus <= VCPUS_MAX);
 	must(spec->size.memory_mib >= MEMORY_MIB_MIN && spec->size.memory_mib <= MEMORY_MIB_MAX);
 	must(spec->size.disk_mib >= DISK_MIB_MIN && spec->size.disk_mib <= DISK_MIB_MAX);
