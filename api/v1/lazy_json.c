@@ -57,10 +57,8 @@ void lazy_json_release(struct lazy_json *json)
 
 static void add_piece(struct lazy_json *json, struct lazy_piece piece)
 {
-	struct lazy_piece *last = json->count > 0 ? &json->pieces[json->count - 1] : NULL;
-
-	if (last && !last->source && !piece.source) {
-		last->len += piece.len;
+	if (json->count > 0 && !json->pieces[json->count - 1].source && !piece.source) {
+		json->pieces[json->count - 1].len += piece.len;
 		return;
 	}
 	if (json->count == json->capacity) {
