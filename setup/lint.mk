@@ -10,7 +10,7 @@ lint:
 	@$(MAKE) -j$(JOBS) --keep-going --output-sync lint-all
 
 lint-all: lint-layout lint-shell lint-python
-	@$(MAKE) $(patsubst %.c,$(BUILD)/tidy/%.ok,$(call listed,'*.c'))
+	@$(MAKE) --silent $(patsubst %.c,$(BUILD)/tidy/%.ok,$(call listed,'*.c'))
 
 lint-layout:
 	@clang-format --dry-run --Werror $(call listed,'*.[ch]')

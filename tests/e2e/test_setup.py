@@ -189,7 +189,7 @@ def test_another_platform_learns_why_it_cannot_work(host, platform):
 
 def test_another_distribution_learns_what_to_install_and_then_goes_on(host):
     host.write("etc/os-release", "ID=fedora")
-    for tool in ["cc", "clang", "curl", "python3", "clang-format", "clang-tidy"]:
+    for tool in ["cc", "clang", "curl", "openssl", "python3", "clang-format", "clang-tidy"]:
         host.link(f"bin/{tool}", MOCK)
     status, output = host.set_up("lint")
     assert status == 1
