@@ -12,8 +12,10 @@ import latency
 import soak
 from host import Host
 
+ROUNDS = int(os.environ.get("ROUNDS", "100"))
 BENCHMARKS = {
-    "latency": lambda host: latency.measure(host, int(os.environ.get("ROUNDS", "100"))),
+    "latency": lambda host: latency.measure(host, ROUNDS),
+    "boot": lambda host: latency.measure_boots(host, ROUNDS),
     "soak": lambda host: soak.measure(host, int(os.environ.get("RUNS", "2000"))),
 }
 

@@ -7,6 +7,7 @@ import statistics
 
 from host import wait_until
 
+HEADING = "| ms | runs | median | p99 | plain process | ratio |\n" + "| --- " * 6 + "|"
 PROGRAMS = {
     "true": (["/usr/bin/true"], ""),
     "print(1)": (["/usr/bin/python3", "-c", "print(1)"], "1\n"),
@@ -44,7 +45,7 @@ def row(name, samples, peer_samples=None):
 
 
 def measure(host, rounds):
-    print("| ms | runs | median | p99 | plain process | ratio |\n" + "| --- " * 6 + "|")
+    print(HEADING)
     root = plain_root(host)
     for pool, label in (("2", "from the pool"), ("0", "with no pool")):
         daemon = host.daemon("--pool", pool)
@@ -57,5 +58,11 @@ def measure(host, rounds):
                 for _ in range(rounds + 1)
             ]
             row(f"`{name}` {label}", *zip(*pairs[1:], strict=True))
-    boots = [stopwatch(host, daemon, "boot", host.dir / "boots") for _ in range(rounds // 5 + 2)]
+
+
+def measure_boots(host, rounds):
+    print(HEADING)
+    daemon, home = host.daemon("--pool", "0"), host.dir / "boots"
+    host.sh(f"mkdir -p {home}")
+    boots = [stopwatch(host, daemon, "boot", home) for _ in range(rounds // 2 + 1)]
     row("cold boot to the agent's answer", boots[1:])
