@@ -62,7 +62,7 @@ def test_quotas_are_set_shown_and_felt(daemon, tenant):
 
 def test_a_key_works_until_it_is_revoked(daemon, tenant):
     assert "neither its load" in say(tenant, "doctor")
-    [key] = [key for key in show(daemon, "key", "ls")["keys"] if key["tenant"] == tenant.name]
+    [key] = [key for key in show(daemon, "key", "ls")["keys"] if key.get("tenant") == tenant.name]
     say(daemon, "key", "rm", key["id"])
     assert "MAYFLY_API_KEY" in complaint(tenant, "ps")
     assert "MAYFLY_API_KEY" in complaint(tenant, "run", "-d", "--", "cat", input=bytes(16 << 20))
