@@ -3,7 +3,7 @@
 import http.client
 import json
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from client import NDJSON, Connection
@@ -76,11 +76,18 @@ def test_a_whole_result_says_when_there_is_more(daemon):
 def test_unread_results_cannot_fill_the_daemons_memory(daemon):
     tenant = daemon.new_tenant()
     run_id = finished(tenant, argv=["head", "-c", "16M", "/dev/zero"])
-    with ExitStack() as unread:
-        replies = [
-            unread.enter_context(tenant.request("GET", f"/v1/runs/{run_id}")) for _ in range(17)
-        ]
-        assert [reply.status for reply in replies] == [200] * 16 + [429]
+    headers, uploads, statuses = {"X-API-Key": tenant.key, "Content-Length": str(30 << 20)}, [], []
+    with ExitStack() as held:
+        for step in range(10):
+            if step < 8:  # These leave room for one reply, at far less cost than fourteen more.
+                uploads.append(held.enter_context(closing(Connection(daemon.socket))))
+                uploads[-1].request("POST", "/v1/runs", bytes(29 << 20), headers)
+            else:
+                reply = held.enter_context(tenant.request("GET", f"/v1/runs/{run_id}"))
+                statuses.append(reply.status)
+            for upload in uploads:
+                upload.send(b" ")  # lest it be dropped as silent
+    assert statuses == [200, 429]
     wait_until(lambda: tenant.request("DELETE", f"/v1/runs/{run_id}?forget=true").status == 200)
 
 
