@@ -13,6 +13,20 @@ security: [{ bearer: [] }, { apiKey: [] }, {}]
 
 paths:
   /v1/runs:
+    get:
+      operationId: listRuns
+      summary: The last 100 runs that ended, newest first
+      description: They are kept in memory, so a restart forgets them.
+      parameters: [{ $ref: "#/components/parameters/IfNoneMatch" }]
+      responses:
+        "200":
+          description: As of a second ago at most.
+          headers:
+            ETag: { required: true, schema: { type: string } }
+            Mayfly-Event-Id: { $ref: "#/components/headers/EventId" }
+          content: { application/json: { schema: { $ref: "#/components/schemas/RecentRuns" } } }
+        "304": { $ref: "#/components/responses/Unchanged" }
+        default: { $ref: "#/components/responses/Error" }
     post:
       operationId: createRun
       summary: Run one task in a fresh VM
@@ -999,6 +1013,136 @@ paths:
               schema: { $ref: "#/components/schemas/Status" }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/vms:
+    get:
+      operationId: listVms
+      summary: Every run and sandbox with what it uses, oldest first
+      description: No guest is woken for it. An age is the time since `created_at`.
+      parameters: [{ $ref: "#/components/parameters/IfNoneMatch" }]
+      responses:
+        "200":
+          description: As of a second ago at most.
+          headers:
+            ETag: { required: true, schema: { type: string } }
+            Mayfly-Event-Id: { $ref: "#/components/headers/EventId" }
+          content: { application/json: { schema: { $ref: "#/components/schemas/Vms" } } }
+        "304": { $ref: "#/components/responses/Unchanged" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/vms/{id}/console:
+    parameters: [{ $ref: "#/components/parameters/Id" }]
+    get:
+      operationId: getConsole
+      summary: The end of what a guest's kernel and agent wrote to the console
+      description: As of the VM's last sample. It is empty before the first, and while a sandbox is paused.
+      responses:
+        "200":
+          description: The guest chose these bytes, so show them as text.
+          content:
+            application/json:
+              schema:
+                additionalProperties: false
+                required: [console]
+                properties:
+                  console: { type: string }
+                  console_base64: { $ref: "#/components/schemas/Base64" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/history:
+    get:
+      operationId: getHistory
+      summary: Throughput, latency and load over the last 30 minutes
+      description: A sample is added every 10 seconds.
+      parameters: [{ $ref: "#/components/parameters/IfNoneMatch" }]
+      responses:
+        "200":
+          description: As of a second ago at most.
+          headers:
+            ETag: { required: true, schema: { type: string } }
+            Mayfly-Event-Id: { $ref: "#/components/headers/EventId" }
+          content: { application/json: { schema: { $ref: "#/components/schemas/History" } } }
+        "304": { $ref: "#/components/responses/Unchanged" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/events:
+    get:
+      operationId: followEvents
+      summary: What happens to VMs and runs, as it happens
+      parameters:
+        - name: after
+          in: query
+          description: An event's `id`, or a `Mayfly-Event-Id`. Without it the stream begins now.
+          schema: { $ref: "#/components/schemas/EventId" }
+        - name: follow
+          in: query
+          description: If false, the reply ends once it has caught up.
+          schema: { type: boolean, default: true }
+      responses:
+        "200":
+          description: One a line. The first is `started`, or `reset` if events were missed.
+          content: { application/x-ndjson: { schema: { $ref: "#/components/schemas/Event" } } }
+        "429": { $ref: "#/components/responses/Busy" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /v1/drain:
+    post:
+      operationId: startDrain
+      summary: Refuse new work, and empty the host
+      description: Asking again changes the options.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                sandboxes: { enum: [pause, wait], default: pause }
+      responses:
+        "202": { $ref: "#/components/responses/Drain" }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      operationId: getDrain
+      summary: How far a drain has come
+      responses:
+        "200": { $ref: "#/components/responses/Drain" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: undoDrain
+      summary: Take work again
+      responses:
+        "200": { $ref: "#/components/responses/Drain" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Metrics for Prometheus
+      description: A key with the role `dashboard` is enough. docs/monitoring.md lists them.
+      responses:
+        "200":
+          description: The text format, version 0.0.4.
+          content: { text/plain: {} }
+        default: { $ref: "#/components/responses/Error" }
+
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Whether the daemon is alive
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      summary: Whether it takes new work
+      description: If not, 503 with the cause.
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/usage:
     get:
       operationId: getUsage
@@ -1173,7 +1317,13 @@ components:
     bearer: { type: http, scheme: bearer }
     apiKey: { type: apiKey, in: header, name: X-API-Key }
 
+  headers:
+    EventId:
+      description: Follow `/v1/events` after this to miss no later change.
+      schema: { $ref: "#/components/schemas/EventId" }
+
   parameters:
+    IfNoneMatch: { name: If-None-Match, in: header, schema: { type: string }, description: An earlier `ETag`. }
     Given: { name: name, in: path, required: true, schema: { $ref: "#/components/schemas/Given" } }
     Path: { name: path, in: path, required: true, schema: { type: string }, description: May have slashes. }
     Version: { name: version, in: query, schema: { type: integer, minimum: 1 } }
@@ -1201,6 +1351,11 @@ components:
       content:
         application/json:
           schema: { type: object, additionalProperties: false }
+    Unchanged:
+      description: It is still what that `ETag` came with.
+    Drain:
+      description: What is left.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Drain" } } }
     Done:
       description: It is done.
       content:
@@ -1922,6 +2077,140 @@ components:
                 required: [to, rule]
                 properties: { to: { type: string }, rule: { type: string } }
 
+    Vms:
+      additionalProperties: false
+      required: [vms]
+      properties:
+        vms: { type: array, items: { $ref: "#/components/schemas/Vm" } }
+
+    Vm:
+      additionalProperties: false
+      required: [id, kind, state, tenant, template, cpus, memory_mib, disk_mib, created_at, network]
+      properties:
+        id: { $ref: "#/components/schemas/Id" }
+        kind: { $ref: "#/components/schemas/Sandbox/properties/kind" }
+        state: { $ref: "#/components/schemas/Sandbox/properties/state" }
+        tenant: { $ref: "#/components/schemas/Name" }
+        template: { type: string }
+        cpus: { $ref: "#/components/schemas/Count" }
+        memory_mib: { $ref: "#/components/schemas/Count" }
+        disk_mib: { $ref: "#/components/schemas/Count" }
+        created_at: { $ref: "#/components/schemas/Time" }
+        network: { type: boolean, description: Whether it has any. }
+        workspace: { $ref: "#/components/schemas/Given" }
+        labels: { $ref: "#/components/schemas/Labels" }
+        expires_at: { $ref: "#/components/schemas/Time" }
+        message: { type: string }
+        use:
+          description: Of its present VM. Missing while it has none, and in that VM's first second.
+          additionalProperties: false
+          required: [cpu_ms, cpu_percent, memory_bytes, disk_read_bytes, disk_written_bytes,
+                     net_received_bytes, net_sent_bytes]
+          properties:
+            cpu_ms: { $ref: "#/components/schemas/Count" }
+            cpu_percent: { $ref: "#/components/schemas/Count", description: 100 is one core. }
+            memory_bytes: { $ref: "#/components/schemas/Count", description: What it shares with no template. }
+            disk_read_bytes: { $ref: "#/components/schemas/Count" }
+            disk_written_bytes: { $ref: "#/components/schemas/Count" }
+            net_received_bytes: { $ref: "#/components/schemas/Count" }
+            net_sent_bytes: { $ref: "#/components/schemas/Count" }
+
+    RecentRuns:
+      additionalProperties: false
+      required: [runs]
+      properties:
+        runs: { type: array, items: { $ref: "#/components/schemas/RecentRun" } }
+
+    RecentRun:
+      additionalProperties: false
+      required: [id, tenant, template, reason, exit_code, ended_at, cpu_ms, total_ms, phases_ms]
+      properties:
+        id: { $ref: "#/components/schemas/Id" }
+        tenant: { $ref: "#/components/schemas/Name" }
+        template: { type: string }
+        reason: { $ref: "#/components/schemas/RunResult/properties/reason" }
+        exit_code: { type: integer }
+        ended_at: { $ref: "#/components/schemas/Time" }
+        request_id: { type: string, description: Of the request that began it. }
+        cpu_ms: { $ref: "#/components/schemas/Count", description: The whole VM's. }
+        total_ms: { type: number, description: The sum of the phases. }
+        phases_ms:
+          additionalProperties: false
+          required: [queue, vm, setup, task, finish]
+          properties:
+            queue: { type: number, description: Waiting for room. }
+            vm: { type: number, description: Taking a VM from the pool or restoring one. }
+            setup: { type: number, description: "Waking the guest, copying files in and starting the task." }
+            task: { type: number }
+            finish: { type: number, description: Copying files out and committing. }
+
+    History:
+      additionalProperties: false
+      required: [interval_s, samples]
+      properties:
+        interval_s: { $ref: "#/components/schemas/Count" }
+        samples:
+          type: array
+          description: Oldest first. Each is about the interval that ends `at`.
+          items:
+            additionalProperties: false
+            required: [at, runs, failed_runs, vms, paused, memory_mib, cpu_percent]
+            properties:
+              at: { $ref: "#/components/schemas/Time" }
+              runs: { $ref: "#/components/schemas/Count", description: That ended. }
+              failed_runs: { $ref: "#/components/schemas/Count", description: Whose reason is not `exited`. }
+              start_p50_ms: { type: number, description: Until the task began. These four need a run. }
+              start_p95_ms: { type: number }
+              total_p50_ms: { type: number }
+              total_p95_ms: { type: number }
+              vms: { $ref: "#/components/schemas/Count", description: The most at once. }
+              paused: { $ref: "#/components/schemas/Count" }
+              memory_mib: { $ref: "#/components/schemas/Count", description: The most that VMs were given at once. }
+              cpu_percent: { $ref: "#/components/schemas/Count", description: 100 is one core. }
+              queued: { $ref: "#/components/schemas/Count", description: Not for a key that names a tenant. }
+              pool_ready: { $ref: "#/components/schemas/Count", description: Nor this. }
+
+    EventId: { type: string, pattern: "^[a-z0-9]{8}-[0-9]{1,18}$" }
+    Event:
+      description: >-
+        `vm` is a new VM or a change to one, `vm_gone` its end, and `run` how a run ended. After
+        `reset`, fetch the lists again. `heartbeat` comes after 15 s of silence.
+      additionalProperties: false
+      required: [id, type]
+      properties:
+        id: { $ref: "#/components/schemas/EventId" }
+        type: { enum: [started, reset, heartbeat, vm, vm_gone, run] }
+        at: { $ref: "#/components/schemas/Time" }
+        vm:
+          additionalProperties: false
+          required: [id, kind, state, tenant, template]
+          properties:
+            id: { $ref: "#/components/schemas/Id" }
+            kind: { $ref: "#/components/schemas/Sandbox/properties/kind" }
+            state: { $ref: "#/components/schemas/Sandbox/properties/state" }
+            tenant: { $ref: "#/components/schemas/Name" }
+            template: { type: string }
+        run: { $ref: "#/components/schemas/RecentRun" }
+
+    Drain:
+      additionalProperties: false
+      required: [state, queued, runs, sandboxes, paused]
+      properties:
+        state: { enum: [serving, draining, drained] }
+        queued: { $ref: "#/components/schemas/Count" }
+        runs: { $ref: "#/components/schemas/Count" }
+        sandboxes: { $ref: "#/components/schemas/Count", description: That still have a VM. }
+        paused: { $ref: "#/components/schemas/Count" }
+        failures:
+          type: array
+          description: Sandboxes that could not be paused. Each is tried again.
+          items:
+            additionalProperties: false
+            required: [id, message]
+            properties:
+              id: { $ref: "#/components/schemas/Id" }
+              message: { type: string }
+
     Status:
       type: object
       additionalProperties: false
@@ -1931,6 +2220,7 @@ components:
         version: { type: string }
         accel: { enum: [kvm, emulated] }
         url: { type: string, description: "Where remote clients reach the daemon, if it listens." }
+        draining: { const: true, description: It takes no new work. Every key is told. }
         capacity:
           type: object
           additionalProperties: false
