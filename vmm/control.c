@@ -28,6 +28,7 @@ struct call {
 	struct vmm_request request;
 	struct unix_fds fds;
 	struct vmm_reply reply;
+	struct buf answer;
 };
 
 static bool do_boot(struct control *control, struct call *call, struct error *err)
@@ -92,6 +93,25 @@ static bool do_link(struct control *control, struct call *call, struct error *er
 	return vm_link(control->vm, take_fd(&call->fds.fd[0]), err);
 }
 
+static bool do_counters(struct control *control, struct call *call, struct error *err)
+{
+	struct vmm_counters counters = { 0 };
+
+	(void)err;
+	vm_count(control->vm, &counters);
+	counters.console_len = ending_console_tail(control->ending, counters.console);
+	buf_add(&call->answer, &counters, sizeof(counters));
+	return true;
+}
+
+static bool do_pause(struct control *control, struct call *call, struct error *err)
+{
+	(void)call;
+	(void)err;
+	vm_pause(control->vm);
+	return true;
+}
+
 static const struct operation {
 	bool (*perform)(struct control *control, struct call *call, struct error *err);
 	size_t fd_count;
@@ -107,7 +127,22 @@ static const struct operation {
 	[VMM_OP_SAVE] = { do_save, VMM_SAVE_FDS, false },
 	[VMM_OP_ADOPT] = { do_adopt, 0, false },
 	[VMM_OP_LINK] = { do_link, 1, false },
+	[VMM_OP_COUNTERS] = { do_counters, 0, false },
+	[VMM_OP_PAUSE] = { do_pause, 0, false },
 };
+
+static bool is_known(const struct vmm_request *request)
+{
+	return request->op < VMM_OP_COUNT && operations[request->op].perform &&
+	       all_zero(request->spare, sizeof(request->spare));
+}
+
+static enum vmm_outcome outcome_of(const struct vmm_request *request, const struct error *err)
+{
+	if (!is_known(request))
+		return VMM_UNKNOWN;
+	return err->kind == ERROR_CONFLICT && request->op == VMM_OP_RESUME ? VMM_UNFIT : VMM_FAILED;
+}
 
 static bool perform(struct control *control, struct call *call, struct error *err)
 {
@@ -118,7 +153,9 @@ static bool perform(struct control *control, struct call *call, struct error *er
 	if (request->version != VMM_PROTOCOL_VERSION)
 		return fail(err, "the daemon speaks version %u, and its VMM %d; restart the daemon",
 			    request->version, VMM_PROTOCOL_VERSION);
-	if (request->op >= VMM_OP_COUNT || request->layer_count > VMM_LAYERS_MAX ||
+	if (!is_known(request))
+		return fail(err, "the VM was started by an earlier release, which cannot do that");
+	if (request->layer_count > VMM_LAYERS_MAX ||
 	    call->fds.count != operations[request->op].fd_count + request->layer_count)
 		return fail(err, "a request to the VMM is malformed");
 	if (operations[request->op].makes_vm == control->is_made)
@@ -155,14 +192,14 @@ static void call_ready(struct watch *socket, uint32_t events)
 	if (!unix_receive(socket->fd, &call->request, sizeof(call->request), &call->fds,
 			  WAIT_UNTIL(0), &err) ||
 	    !perform(control, call, &err)) {
-		reply->outcome = err.kind == ERROR_CONFLICT && call->request.op == VMM_OP_RESUME
-					 ? VMM_UNFIT
-					 : VMM_FAILED;
+		reply->outcome = outcome_of(&call->request, &err);
 		snprintf(reply->message, sizeof(reply->message), "%.*s", VMM_MESSAGE_BYTES - 1,
 			 err.message);
 	}
 	if (socket->fd >= 0)
 		unix_send(socket->fd, reply, sizeof(*reply), NULL, &err);
+	if (call->answer.len > 0)
+		unix_send(socket->fd, call->answer.data, call->answer.len, NULL, &err);
 
 	/* The first caller owns the VM. If it did not get one, there is nothing to stay for. */
 	if (!control->is_made) {
@@ -174,6 +211,7 @@ static void call_ready(struct watch *socket, uint32_t events)
 	}
 	close_fd(&socket->fd);
 	unix_fds_close(&call->fds);
+	buf_release(&call->answer);
 	free(call);
 }
 

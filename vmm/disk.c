@@ -107,6 +107,20 @@ bool disk_is_writable(const struct disk *disk)
 	return disk->seals != NULL;
 }
 
+uint64_t disk_blocks_in_use(const struct disk *disk)
+{
+	if (disk->layers.count == 0)
+		return bitmap_count(&disk->written);
+
+	scoped_bitmap blocks = bitmap_new(disk->blocks);
+
+	for (unsigned i = 0; i < disk->layers.count; i++)
+		disk_layer_list(disk->layers.layer[i], &blocks);
+	bitmap_set_all(&blocks, &disk->discarded, false);
+	bitmap_set_all(&blocks, &disk->written, true);
+	return bitmap_count(&blocks);
+}
+
 static struct piece find_block(const struct disk *disk, uint64_t block)
 {
 	if (disk->seals && seals_have(disk->seals, block))

@@ -41,6 +41,9 @@ void disk_free(struct disk *disk);
 uint64_t disk_blocks(const struct disk *disk);
 bool disk_is_writable(const struct disk *disk);
 
+/* Those that the top or a layer holds, and that the guest has not discarded. */
+uint64_t disk_blocks_in_use(const struct disk *disk);
+
 /*
  * The blocks must exist. At most DISK_OPS_MAX may be in flight, and none that overlaps a write: a
  * block that is read while it is replaced would not open.

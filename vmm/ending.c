@@ -70,13 +70,23 @@ void ending_note_console(struct ending *ending, char byte)
 		ending->console[ending->console_total++ % CONSOLE_TAIL_BYTES] = byte;
 }
 
-void ending_report(struct ending *ending, struct vmm_report *report)
+uint32_t ending_console_tail(struct ending *ending, char tail[CONSOLE_TAIL_BYTES])
 {
 	scoped_lock(&ending->lock);
+	uint32_t len = (uint32_t)MIN(ending->console_total, CONSOLE_TAIL_BYTES);
 
-	*report = (struct vmm_report){ .end = ending->end };
+	for (uint32_t i = 0; i < len; i++)
+		tail[i] = ending->console[(ending->console_total - len + i) % CONSOLE_TAIL_BYTES];
+	return len;
+}
+
+void ending_report(struct ending *ending, struct vmm_report *report)
+{
+	*report = (struct vmm_report){ 0 };
+	report->console_len = ending_console_tail(ending, report->console);
+
+	scoped_lock(&ending->lock);
+
+	report->end = ending->end;
 	snprintf(report->message, sizeof(report->message), "%s", ending->message);
-	for (uint64_t at = ending->console_total - MIN(ending->console_total, CONSOLE_TAIL_BYTES);
-	     at < ending->console_total; at++)
-		report->console[report->console_len++] = ending->console[at % CONSOLE_TAIL_BYTES];
 }

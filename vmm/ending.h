@@ -16,4 +16,7 @@ bool ending_has_come(const struct ending *ending);
 /* Takes a byte from the guest's console. Only the last CONSOLE_TAIL_BYTES are kept. */
 void ending_note_console(struct ending *ending, char byte);
 
+/* Returns its length. */
+uint32_t ending_console_tail(struct ending *ending, char tail[CONSOLE_TAIL_BYTES]);
+
 void ending_report(struct ending *ending, struct vmm_report *report);

@@ -273,6 +273,13 @@ bool vm_link(struct vm *vm, int wire, struct error *err)
 	return net_plug(vm->device[DEVICE_NET], wire, err);
 }
 
+void vm_count(const struct vm *vm, struct vmm_counters *counters)
+{
+	for (unsigned i = 0; i < DEVICE_COUNT; i++)
+		counters->device[i] = vm->device[i]->traffic;
+	counters->scratch_bytes = disk_blocks_in_use(vm->scratch) * DISK_BLOCK;
+}
+
 bool vm_save_working_set(struct vm *vm, int fd, struct error *err)
 {
 	return working_set_save(&vm->mem, vm->pagemap_fd, fd, err);

@@ -36,4 +36,7 @@ void vm_connect(struct vm *vm, int fd, uint32_t port, bool for_client);
 /* Takes `wire`, and plugs it into the NIC in place of any other. */
 bool vm_link(struct vm *vm, int wire, struct error *err);
 
+/* Fills in all but the console. */
+void vm_count(const struct vm *vm, struct vmm_counters *counters);
+
 bool vm_save_working_set(struct vm *vm, int fd, struct error *err);

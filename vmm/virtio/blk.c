@@ -193,6 +193,7 @@ static bool take_request(struct blk *blk)
 		complete(request, status, 0);
 	} else {
 		charge(blk, request->op.count);
+		virtio_count(&blk->device, request->op.writing, request->op.count * DISK_BLOCK);
 		start(request);
 	}
 	return true;

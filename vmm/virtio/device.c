@@ -36,6 +36,14 @@ void virtio_free(struct virtio_device *device)
 	device->kind->free(device);
 }
 
+void virtio_count(struct virtio_device *device, bool is_out, size_t bytes)
+{
+	struct vmm_traffic *traffic = &device->traffic;
+
+	*(is_out ? &traffic->out_count : &traffic->in_count) += 1;
+	*(is_out ? &traffic->out_bytes : &traffic->in_bytes) += bytes;
+}
+
 void virtio_fault(struct virtio_device *device, const char *fault)
 {
 	device->live = false;

@@ -71,6 +71,8 @@ struct virtio_device {
 	struct virtio_registers registers;
 	bool frozen;
 	struct virtq queue[VIRTIO_QUEUES_MAX];
+
+	struct vmm_traffic traffic;
 };
 
 /* The device adds its own features and config afterwards. Call virtio_free() on failure too. */
@@ -86,6 +88,9 @@ void virtio_serve(struct virtio_device *device);
 
 /* Sets a `field` of the config, and interrupts the driver if that is news. For `work`. */
 void virtio_change_config(struct virtio_device *device, void *field, const void *value, size_t len);
+
+/* Counts a request or a frame, on its way out of the guest or into it. */
+void virtio_count(struct virtio_device *device, bool is_out, size_t bytes);
 
 /* The driver broke a rule. Stops the device, and ends the VM, which is of no use without it. */
 void virtio_fault(struct virtio_device *device, const char *fault);

@@ -73,6 +73,7 @@ static bool transmit_frame(struct net *net)
 		virtq_unpop(queue, 1);
 		return false;
 	}
+	virtio_count(&net->device, true, chain.readable.len);
 	virtq_push(queue, chain.head, 0);
 	return true;
 }
@@ -142,6 +143,7 @@ static bool deliver_frame(struct net *net)
 	for (unsigned i = 0; i < delivery.count; i++)
 		virtq_stage(queue, delivery.buffer[i].head, delivery.buffer[i].len);
 	virtq_publish(queue);
+	virtio_count(&net->device, false, net->frame_len);
 	net->frame_len = 0;
 	return true;
 }
