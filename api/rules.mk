@@ -1,4 +1,4 @@
-API_SOURCES := $(filter-out api/main.c,$(wildcard api/*.c api/*/*.[cS] api/*/*/*.c))
+API_SOURCES := $(filter-out api/main.c api/firecracker/%,$(wildcard api/*.c api/*/*.[cS] api/*/*/*.c))
 
 PROGRAMS += $(BIN)/mayflyd
 LIBRARY_SOURCES += $(API_SOURCES)
@@ -9,3 +9,5 @@ $(BUILD)/obj/api/templates/scripts.o: $(wildcard api/templates/*.sh)
 
 $(BIN)/mayflyd: $(call objects,api/main.c $(API_SOURCES)) $(COMMON)
 	$(call link,-lmicrohttpd -ljansson -lsodium -lsqlite3 -lz)
+
+include api/firecracker/rules.mk

@@ -35,7 +35,7 @@ $(BUILD)/unit/%.run: $(BUILD)/unit/% FORCE
 $(BIN)/mayfly-stopwatch: $(call objects,tests/bench/stopwatch.c $(API_SOURCES)) $(COMMON)
 	$(call link,$(EVERY_LIBRARY))
 
-include tests/jail/rules.mk
+include tests/jail/rules.mk tests/firecracker/rules.mk
 
 .PHONY: e2e-asan e2e-tsan test test-build unit unit-here e2e soak bench
 
@@ -46,7 +46,8 @@ test: test-build
 
 test-build:
 	@setup/packages.sh test
-	@$(call build_all,emulated-host stock-images jail-programs $(BUILD)/clients $(BUILD)/guest-python)
+	@$(call build_all,emulated-host stock-images jail-programs $(FIRECRACKER_INITRD) \
+		$(BUILD)/clients $(BUILD)/guest-python)
 
 $(BUILD)/clients: FORCE
 	@PYTHON=$(PYTHON) setup/clients.sh $@
