@@ -67,6 +67,18 @@ static int listen_for_remote(const struct daemon_options *options, struct error 
 	return parse_address(options, &address, err) ? tcp_listen(&address, err) : -1;
 }
 
+static int listen_for_local(const struct daemon_options *options, struct error *err)
+{
+	mode_t mode = options->open_socket ? 0666 : options->socket_group != NO_GROUP ? 0660 : 0600;
+	scoped_fd int sock = unix_listen(options->socket, mode, err);
+
+	if (sock >= 0 && lchown(options->socket, (uid_t)-1, options->socket_group) < 0) {
+		fail_errno(err, "--socket-group: cannot give it %s", options->socket);
+		return -1;
+	}
+	return take_fd(&sock);
+}
+
 static const struct service *choose_service(const struct exchange *exchange)
 {
 	static const struct service v1_service = { v1_routes,
@@ -95,7 +107,8 @@ struct listeners *listeners_start(const struct daemon_options *options, struct v
 		if (!listeners->remote)
 			return NULL;
 	}
-	listeners->local = server_start(unix_listen(options->socket, 0600, err), &local, err);
+	local.owners_group = options->socket_group != NO_GROUP ? &options->socket_group : NULL;
+	listeners->local = server_start(listen_for_local(options, err), &local, err);
 	if (!listeners->local)
 		return NULL;
 	listeners->socket_path = options->socket;

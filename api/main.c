@@ -12,6 +12,7 @@
 #include "api/e2b/envd/bounds.h"
 #include "api/listeners.h"
 #include "api/network/policy.h"
+#include "api/service_manager.h"
 #include "common/log.h"
 #include "common/paths.h"
 
@@ -125,6 +126,7 @@ static bool serve_once(struct daemon *daemon, const struct daemon_options *optio
 		return false;
 	daemon->listeners = listeners;
 	log_line("version " MAYFLY_VERSION " is ready");
+	service_manager_report_ready();
 	await_reason_to_stop(daemon, options->idle_exit_ms);
 	drain(daemon);
 	return true;
@@ -166,18 +168,24 @@ static bool check_policy(const struct network_settings *settings, struct error *
 	return true;
 }
 
+static bool follow(const struct daemon_options *options, struct error *err)
+{
+	return (listeners_check(options, err) &&
+		(options->check_only ? check_policy(&options->core.network, err)
+				     : serve(options, err))) ||
+	       daemon_options_blame(options, err);
+}
+
 int main(int argc, char **argv)
 {
-	struct daemon_options options;
+	scoped_options options = { 0 };
 	struct error err;
 
 	umask(077);
 	forbid_core_dumps();
 	allow_many_files();
 	json_object_seed(0);
-	if (daemon_options_parse(&options, argc, argv, &err) && listeners_check(&options, &err) &&
-	    (options.check_only ? check_policy(&options.core.network, &err)
-				: serve(&options, &err)))
+	if (daemon_options_parse(&options, argc, argv, &err) && follow(&options, &err))
 		return 0;
 	log_line("%s", err.message);
 	return 125;

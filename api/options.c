@@ -5,59 +5,12 @@
 #include <sys/stat.h>
 
 #include "api/host_memory.h"
+#include "api/option_table.h"
 #include "common/paths.h"
-#include "common/units.h"
+#include "common/unix.h"
 
 #define POOL_MAX 1024
 #define VMS_MAX 65536
-
-/* One of the pointers is set, and says what kind of value the option takes. */
-struct option {
-	const char *name;
-	bool *flag;
-	const char **text;
-	uint64_t *count, min, max;
-	uint64_t *mib;
-	int64_t *duration;
-};
-
-static bool parse_value(const struct option *option, const char *value, struct error *err)
-{
-	if (option->count)
-		return parse_count(value, option->min, option->max, option->count, err);
-	if (option->mib)
-		return parse_mib(value, option->mib, err) &&
-		       (*option->mib >= option->min ||
-			fail_as(err, ERROR_INVALID, "must be at least %luM", option->min));
-	if (option->duration)
-		return parse_duration(value, option->duration, err);
-	*option->text = value;
-	return true;
-}
-
-/* Takes "--name", "--name VALUE" or "--name=VALUE" from the front of `*args`. */
-static bool parse_one(const struct option *table, char ***args, struct error *err)
-{
-	const char *arg = *(*args)++;
-	size_t len = strcspn(arg, "=");
-
-	for (const struct option *option = table; option->name; option++) {
-		if (strlen(option->name) != len || !starts_with(arg, option->name))
-			continue;
-		if (option->flag) {
-			*option->flag = true;
-			return !arg[len] ||
-			       fail_as(err, ERROR_INVALID, "%s takes no value", option->name);
-		}
-
-		const char *value = arg[len] ? arg + len + 1 : *(*args)++;
-
-		if (!value)
-			return fail_as(err, ERROR_INVALID, "%s needs a value", option->name);
-		return parse_value(option, value, err) || fail_context(err, "%s", option->name);
-	}
-	return fail_as(err, ERROR_INVALID, "unknown option %s; see `mayfly serve --help`", arg);
-}
 
 /* A policy that is there but cannot be read, such as a dangling link, is an error later on. */
 static void settle_network(struct daemon_options *options)
@@ -74,32 +27,43 @@ static void settle_network(struct daemon_options *options)
 		core->network.policy_path = options->home_policy;
 }
 
+static bool take_config(struct option *table, struct config_file *config, struct error *err)
+{
+	return !config->path || (config_file_read(config, config->path, err) &&
+				 option_table_take_file(table, config, err));
+}
+
 bool daemon_options_parse(struct daemon_options *options, int argc, char **argv, struct error *err)
 {
 	struct core_settings *core = &options->core;
 	const char *master_key = NULL, *old_master_key = NULL;
-	const struct option table[] = {
-		{ "--home", .text = &core->home },
-		{ "--socket", .text = &options->socket },
+	struct option table[] = {
+		{ "--config", .path = &options->config.path, .not_in_file = "there is one file" },
+		{ "--home", .path = &core->home, .not_in_file = "set MAYFLY_HOME" },
+		{ "--socket", .path = &options->socket, .not_in_file = "set MAYFLY_SOCKET" },
+		{ "--socket-group", .group = &options->socket_group },
+		{ "--open-socket", .flag = &options->open_socket },
 		{ "--listen", .text = &options->listen },
 		{ "--url", .text = &options->url },
-		{ "--tls-cert", .text = &options->tls_cert },
-		{ "--tls-key", .text = &options->tls_key },
-		{ "--master-key", .text = &master_key },
-		{ "--old-master-key", .text = &old_master_key },
-		{ "--network", .text = &core->network.policy_path },
-		{ "--ca-certificates", .text = &core->network.certificates_path },
+		{ "--tls-cert", .path = &options->tls_cert },
+		{ "--tls-key", .path = &options->tls_key },
+		{ "--master-key", .path = &master_key },
+		{ "--old-master-key", .path = &old_master_key, .keyword = MASTER_KEY_OF_HOME },
+		{ "--network", .path = &core->network.policy_path },
+		{ "--ca-certificates", .path = &core->network.certificates_path,
+		  .not_in_file = "the policy for networks names them" },
 		{ "--keep-results", .duration = &core->keep_results_ms },
 		{ "--keep-versions", .duration = &core->keep_versions_ms },
 		{ "--pause-on-exit", .flag = &core->pause_on_exit },
-		{ "--emulated", .flag = &core->emulated },
-		{ "--check", .flag = &options->check_only },
+		{ "--emulated", .flag = &core->emulated, .not_in_file = "set MAYFLY_ACCEL" },
+		{ "--check", .flag = &options->check_only, .not_in_file = "run `mayflyd --check`" },
 		{ "--pool", .count = &core->pool_size, .max = POOL_MAX },
 		{ "--max-vms", .count = &core->capacity.vms, .min = 1, .max = VMS_MAX },
 		{ "--max-memory", .mib = &core->capacity.memory_mib, .min = MEMORY_MIB_MIN },
 		{ "--queue", .count = &core->capacity.queue, .max = CONNECTIONS_MAX },
 		{ "--queue-timeout", .duration = &core->queue_timeout_ms },
 		{ "--require-jail", .flag = &core->jail.required },
+		{ "--cgroup", .path = &core->jail.cgroup },
 		{ "--first-uid", .count = &core->jail.first_uid, .min = 1, .max = INT32_MAX },
 		{ "--uid-count", .count = &core->jail.uid_count, .min = 1, .max = INT32_MAX },
 		{ "--disk-rate", .mib = &core->disk_rates.mib, .min = 1 },
@@ -110,6 +74,7 @@ bool daemon_options_parse(struct daemon_options *options, int argc, char **argv,
 	};
 
 	*options = (struct daemon_options){
+		.socket_group = NO_GROUP,
 		.core.pool_size = 2,
 		.core.capacity = { .vms = 64,
 				   .memory_mib = host_memory_bytes() / MiB(1) / 5 * 4,
@@ -121,12 +86,45 @@ bool daemon_options_parse(struct daemon_options *options, int argc, char **argv,
 		.core.jail.uid_count = JAIL_UID_COUNT_DEFAULT,
 		.core.disk_rates = { DISK_MIB_RATE_DEFAULT, DISK_REQUEST_RATE_DEFAULT },
 	};
-	for (char **args = argv + 1; args < argv + argc;)
-		if (!parse_one(table, &args, err))
-			return false;
+	if (!option_table_take_words(table, argv + MIN(argc, 1), err) ||
+	    !take_config(table, &options->config, err))
+		return false;
 	settle_network(options);
 	if (!master_key_find(&core->master_key, master_key, old_master_key, err))
-		return false;
+		return daemon_options_blame(options, err);
 	return options->check_only || (core->home && options->socket) ||
 	       fail_as(err, ERROR_INVALID, "needs --home and --socket; `mayfly serve` gives them");
+}
+
+void daemon_options_release(struct daemon_options *options)
+{
+	config_file_release(&options->config);
+}
+
+/* How far into `message` it names the entry's option or file; SIZE_MAX if it does not. */
+static size_t find_mention(const char *message, const struct config_entry *entry)
+{
+	scoped_heap char *option = xasprintf("--%s", entry->key);
+	const char *place = entry->value[0] == '/' ? strstr(message, entry->value) : NULL;
+
+	place = place ?: strstr(message, option);
+	return place ? (size_t)(place - message) : SIZE_MAX;
+}
+
+/* A message names its cause before its fix, so the first mention counts. */
+bool daemon_options_blame(const struct daemon_options *options, struct error *err)
+{
+	const struct config_file *config = &options->config;
+	size_t first = SIZE_MAX;
+	unsigned line = 0;
+
+	for (size_t i = 0; i < config->count; i++) {
+		size_t place = find_mention(err->message, &config->entries[i]);
+
+		if (place < first) {
+			first = place;
+			line = config->entries[i].line;
+		}
+	}
+	return line > 0 && config_file_blame(config, line, err);
 }

@@ -5,12 +5,7 @@
 
 #include "common/units.h"
 
-static const struct option_form {
-	const char *brief; /* or NULL */
-	const char *name;
-	const char *value; /* its name in the help; NULL if there is none */
-	const char *help;
-} forms[] = {
+static const struct option_form forms[] = {
 	[OPTION_HELP] = { "-h", "--help", NULL, "show this help" },
 	[OPTION_JSON] = { NULL, "--json", NULL, "print one JSON object, as the API has it" },
 	[OPTION_FORCE] = { NULL, "--force", NULL, "go ahead where it would wait or refuse" },
@@ -98,6 +93,11 @@ static const struct option_form {
 	[OPTION_AFTER] = { NULL, "--after", "SEQ", "only the events after this one" },
 	[OPTION_KEY] = { NULL, "--key", "FILE", "the backup's own key: 32 random bytes" },
 
+	[OPTION_CONFIG] = { NULL, "--config", "FILE", "lines of KEY = VALUE; options win over it" },
+	[OPTION_SOCKET_GROUP] = { NULL, "--socket-group", "GROUP",
+				  "its members use the socket as the owner" },
+	[OPTION_OPEN_SOCKET] = { NULL, "--open-socket", NULL,
+				 "let other users connect, with a key" },
 	[OPTION_LISTEN] = { NULL, "--listen", "[ADDRESS:]PORT",
 			    "serve TCP too (default address 127.0.0.1)" },
 	[OPTION_URL] = { NULL, "--url", "URL", "how clients reach that; `mayfly env` prints it" },
@@ -126,6 +126,7 @@ static const struct option_form {
 			       "exit after this long idle (default never)" },
 	[OPTION_REQUIRE_JAIL] = { NULL, "--require-jail", NULL,
 				  "refuse to start without the whole jail" },
+	[OPTION_CGROUP] = { NULL, "--cgroup", "DIR", "a delegated one, for the VMs alone" },
 	[OPTION_FIRST_UID] = { NULL, "--first-uid", "N",
 			       "of the VMMs' range (default 1900000000)" },
 	[OPTION_UID_COUNT] = { NULL, "--uid-count", "N", "uids in that range (default 65536)" },
@@ -135,8 +136,12 @@ static const struct option_form {
 				   "a second, for each disk (default 50000)" },
 };
 
-/* Whether `word` is this option. `*attached` is then the value within the word, or NULL. */
-static bool matches(const struct option_form *form, const char *word, const char **attached)
+const struct option_form *args_form(enum option_id id)
+{
+	return &forms[id];
+}
+
+bool args_match(const struct option_form *form, const char *word, const char **attached)
 {
 	size_t len = strlen(form->name);
 
@@ -158,7 +163,7 @@ static bool take_option(char ***words, const enum option_id *accepted, struct ar
 	const char *word = *(*words)++;
 	const char *value = NULL;
 
-	while (*accepted && !matches(&forms[*accepted], word, &value))
+	while (*accepted && !args_match(&forms[*accepted], word, &value))
 		accepted++;
 	if (!*accepted)
 		return fail_as(err, ERROR_INVALID, "unknown option %.*s", (int)strcspn(word, "="),

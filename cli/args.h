@@ -92,6 +92,9 @@ enum option_id {
 	OPTION_KEY,
 
 	/* The daemon's tuning. */
+	OPTION_CONFIG,
+	OPTION_SOCKET_GROUP,
+	OPTION_OPEN_SOCKET,
 	OPTION_LISTEN,
 	OPTION_URL,
 	OPTION_TLS_CERT,
@@ -109,6 +112,7 @@ enum option_id {
 	OPTION_QUEUE_TIMEOUT,
 	OPTION_IDLE_EXIT,
 	OPTION_REQUIRE_JAIL,
+	OPTION_CGROUP,
 	OPTION_FIRST_UID,
 	OPTION_UID_COUNT,
 	OPTION_DISK_RATE,
@@ -117,6 +121,18 @@ enum option_id {
 
 #define OPTIONS(...) ((const enum option_id[]){ __VA_ARGS__, OPTION_HELP, OPTION_NONE })
 #define NO_OPTIONS ((const enum option_id[]){ OPTION_HELP, OPTION_NONE })
+
+struct option_form {
+	const char *brief; /* or NULL */
+	const char *name;
+	const char *value; /* its name in the help; NULL if there is none */
+	const char *help;
+};
+
+const struct option_form *args_form(enum option_id id);
+
+/* Whether `word` is this option. `*attached` is then the value within the word, or NULL. */
+bool args_match(const struct option_form *form, const char *word, const char **attached);
 
 /* One use of an option. */
 struct arg {

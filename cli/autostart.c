@@ -54,6 +54,16 @@ static bool ensure_daemon(const struct site *site, enum accel accel, bool *start
 	return true;
 }
 
+/* Whether to try once more: only the system's service is known to bring its daemon back. */
+static bool await_restart(const struct site *site, struct patience *patience, bool *started)
+{
+	while (site_is_restarting(site))
+		if (!patience_wait(patience, HANDOVER_NOTE))
+			return false;
+	*started = true;
+	return site_is_system(site);
+}
+
 static bool is_busy(const json_t *status)
 {
 	const json_t *capacity = json_object_get(status, "capacity");
@@ -149,10 +159,11 @@ bool autostart_send(const struct site *site, enum accel accel, const struct rest
 		    rest_send(site, request, reply, err))
 			return true;
 		/* One start is enough: it may be this very request that brings a daemon down. */
-		if (!site->is_private || !may_repeat(request, err) || started)
+		if (!may_repeat(request, err) || started ||
+		    !patience_wait(&patience, HANDOVER_NOTE))
 			return false;
-		if (!patience_wait(&patience, HANDOVER_NOTE) ||
-		    !ensure_daemon(site, accel, &started, err))
+		if (site->is_private ? !ensure_daemon(site, accel, &started, err)
+				     : !await_restart(site, &patience, &started))
 			return false;
 	}
 }

@@ -6,7 +6,9 @@
 
 /*
  * As rest_send(). Where the site is private, a daemon that is absent or exiting is started anew
- * with `accel`, and so is an idle one of an older build. No change is ever asked for twice.
+ * with `accel`, and so is an idle one of an older build. The system's daemon is waited for
+ * while it restarts. No change is ever asked for twice.
+ *
  * ACCEL_KVM refuses an emulated daemon, whoever started it. It forks and calls setenv(), so no
  * other thread may be changing the environment.
  */

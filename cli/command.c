@@ -4,11 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/complete.h"
 #include "common/buf.h"
 
 static int help(const struct args *args, struct error *err);
 
-static const struct command command_help = {
+const struct command command_help = {
 	.name = "help",
 	.summary = "Explain a command",
 	.forms = FORMS("[COMMAND...]"),
@@ -18,7 +19,7 @@ static const struct command command_help = {
 	.main = help,
 };
 
-static const struct command root = {
+const struct command command_root = {
 	.name = "mayfly",
 	.summary = "Run untrusted code, each task in a throwaway microVM",
 	.forms = FORMS("COMMAND [OPTIONS]", "--version"),
@@ -45,26 +46,32 @@ static bool asks_for_help(const char *word)
 	return streq(word, "--help") || streq(word, "-h");
 }
 
+const struct command *command_member(const struct command *command, const char *name)
+{
+	for (const struct command *const *member = command->members; member && *member; member++)
+		if (streq((*member)->name, name))
+			return *member;
+	return NULL;
+}
+
 /* Takes names off `*words` for as long as they lead further, and spells them out in `title`. */
 static const struct command *find(char ***words, struct buf *title, struct error *err)
 {
-	const struct command *command = &root;
+	const struct command *command = &command_root;
 
-	buf_add_text(title, root.name);
+	buf_add_text(title, command_root.name);
 	for (; command->members && **words && !asks_for_help(**words); ++*words) {
-		const struct command *const *member = command->members;
+		const struct command *member = command_member(command, **words);
 
-		while (*member && !streq((*member)->name, **words))
-			member++;
-		if (!*member && command->main)
+		if (!member && command->main)
 			break;
-		if (!*member) {
+		if (!member) {
 			fail_as(err, ERROR_INVALID,
 				"\"%s\" is not a command; `%s --help` lists them", **words,
 				buf_text(title));
 			return NULL;
 		}
-		command = *member;
+		command = member;
 		buf_add_text(title, " ");
 		buf_add_text(title, command->name);
 	}
@@ -152,6 +159,8 @@ int command_dispatch(char **words, struct error *err)
 		puts("mayfly " MAYFLY_VERSION);
 		return EXIT_SUCCESS;
 	}
+	if (*words && streq(*words, "--complete"))
+		return complete_line(words + 1);
 	if (*words && asks_for_help(*words))
 		return perform(&command_help, "mayfly help", words + 1, err);
 

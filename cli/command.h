@@ -31,6 +31,12 @@ struct command {
 #define OPERANDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define MEMBERS(...) ((const struct command *const[]){ __VA_ARGS__, NULL })
 
+/* `mayfly` itself, whose members are the commands. */
+extern const struct command command_root;
+
+/* NULL if the command has no member of that name. */
+const struct command *command_member(const struct command *command, const char *name);
+
 /* Performs the command line `words`, which end with a NULL. Returns as a command's main() does. */
 int command_dispatch(char **words, struct error *err);
 
@@ -45,6 +51,7 @@ extern const struct command command_env;
 extern const struct command command_exec;
 extern const struct command command_extend;
 extern const struct command command_fork;
+extern const struct command command_help;
 extern const struct command command_key;
 extern const struct command command_kill;
 extern const struct command command_logs;

@@ -271,21 +271,10 @@ static bool was_cut_short(CURLcode code)
 	return code == CURLE_PARTIAL_FILE || code == CURLE_RECV_ERROR;
 }
 
-/* libcurl does not say why it could not connect, so try it here. */
-static bool explain_absence(const struct site *site, struct error *err)
-{
-	scoped_fd int sock = unix_connect(site->socket, err);
-
-	if (sock < 0 && err->kind != ERROR_UNAVAILABLE)
-		return false;
-	return fail_as(err, ERROR_UNAVAILABLE,
-		       "no daemon listens on %s; start it, or check MAYFLY_SOCKET", site->socket);
-}
-
 static bool explain_transport(const struct site *site, CURLcode code, struct error *err)
 {
 	if (code == CURLE_COULDNT_CONNECT)
-		return explain_absence(site, err);
+		return site_explain_absence(site, err);
 	if (code == CURLE_GOT_NOTHING || code == CURLE_SEND_ERROR || was_cut_short(code))
 		fail_as(err, ERROR_CLOSED, "the daemon closed the connection without a reply");
 	else if (code == CURLE_OPERATION_TIMEDOUT)
@@ -347,7 +336,7 @@ bool rest_send(const struct site *site, const struct rest_request *request,
 
 	rest_reply_release(reply);
 	if (exchange.path_fd < 0)
-		return explain_absence(site, err);
+		return site_explain_absence(site, err);
 	if (!add_keys(&exchange, request, err))
 		return false;
 	exchange.curl = curl_easy_init();

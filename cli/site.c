@@ -10,7 +10,10 @@
 #include "common/unix.h"
 
 #define SOCKET_NAME "api.sock"
-#define SYSTEM_SOCKET "/run/mayfly/" SOCKET_NAME
+
+/* The service keeps its folder through a restart, while the socket comes and goes. */
+#define SYSTEM_FOLDER "/run/mayfly"
+#define SYSTEM_SOCKET SYSTEM_FOLDER "/" SOCKET_NAME
 
 /* An empty variable counts as unset. */
 static const char *setting(const char *name)
@@ -90,10 +93,45 @@ bool site_from_environment(struct site *site, struct error *err)
 
 bool site_find(struct site *site, struct error *err)
 {
-	if (setting("MAYFLY_HOME") || setting("MAYFLY_SOCKET") || access(SYSTEM_SOCKET, F_OK) < 0)
+	if (setting("MAYFLY_HOME") || setting("MAYFLY_SOCKET") || access(SYSTEM_FOLDER, F_OK) < 0)
 		return site_from_environment(site, err);
 	*site = (struct site){ .socket = SYSTEM_SOCKET };
 	return true;
+}
+
+bool site_is_system(const struct site *site)
+{
+	return streq(site->socket, SYSTEM_SOCKET);
+}
+
+bool site_is_restarting(const struct site *site)
+{
+	struct error err;
+
+	if (!site_is_system(site) || access(SYSTEM_FOLDER, F_OK) < 0)
+		return false;
+
+	scoped_fd int sock = unix_connect(site->socket, &err);
+
+	return sock < 0 && err.kind == ERROR_UNAVAILABLE;
+}
+
+bool site_explain_absence(const struct site *site, struct error *err)
+{
+	scoped_fd int sock = unix_connect(site->socket, err);
+	bool is_system = site_is_system(site);
+
+	if (sock < 0 && is_system && err->kind == ERROR_DENIED)
+		return fail_as(
+			err, ERROR_DENIED,
+			"you may not use the system's daemon; run `sudo usermod -aG mayfly "
+			"$USER` and log in again, or set MAYFLY_HOME to a folder for a daemon "
+			"of your own");
+	if (sock < 0 && err->kind != ERROR_UNAVAILABLE)
+		return false;
+	return fail_as(err, ERROR_UNAVAILABLE, "no daemon listens on %s; %s", site->socket,
+		       is_system ? "see `systemctl status mayfly`"
+				 : "start it, or check MAYFLY_SOCKET");
 }
 
 char *site_path(const struct site *site, const char *name)
@@ -150,6 +188,8 @@ bool site_point_to_log(const struct site *site, struct error *err)
 {
 	scoped_heap char *log = site_path(site, SITE_LOG);
 
+	if (site_is_system(site))
+		return fail_as(err, err->kind, "%s; see `journalctl -u mayfly`", err->message);
 	if (site->is_private && access(log, F_OK) == 0)
 		return fail_as(err, err->kind, "%s; its log is %s", err->message, log);
 	return fail_as(err, err->kind, "%s; see the log of the daemon at %s", err->message,

@@ -27,6 +27,14 @@ bool site_from_environment(struct site *site, struct error *err);
 /* The site to talk to: the system's daemon, if there is one and the environment names no other. */
 bool site_find(struct site *site, struct error *err);
 
+bool site_is_system(const struct site *site);
+
+/* Whether it is the system's, and its service is between two daemons. */
+bool site_is_restarting(const struct site *site);
+
+/* Says why a connection to it has failed, which libcurl does not. Returns false. */
+bool site_explain_absence(const struct site *site, struct error *err);
+
 /* The path of `name` in the home, which the caller frees. */
 char *site_path(const struct site *site, const char *name);
 

@@ -109,6 +109,25 @@ uid_t unix_peer_uid(int sock)
 	return getsockopt(sock, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 ? peer.uid : (uid_t)-1;
 }
 
+bool unix_peer_is_in_group(int sock, gid_t group)
+{
+	struct ucred peer;
+	socklen_t len = sizeof(peer), groups_len = 0;
+
+	if (getsockopt(sock, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 && peer.gid == group)
+		return true;
+	getsockopt(sock, SOL_SOCKET, SO_PEERGROUPS, NULL, &groups_len); /* for the size */
+
+	scoped_heap gid_t *groups = xcalloc(groups_len / sizeof(gid_t) + 1, sizeof(gid_t));
+
+	if (getsockopt(sock, SOL_SOCKET, SO_PEERGROUPS, groups, &groups_len) < 0)
+		return false;
+	for (size_t i = 0; i < groups_len / sizeof(gid_t); i++)
+		if (groups[i] == group)
+			return true;
+	return false;
+}
+
 bool unix_send(int sock, const void *message, size_t len, const struct unix_fds *fds,
 	       struct error *err)
 {

@@ -3,6 +3,7 @@
 
 #include "common/io.h"
 
+#define NO_GROUP ((gid_t)-1)
 #define UNIX_FDS_MAX 20
 
 /* Descriptors that travel with a message. */
@@ -29,6 +30,9 @@ int unix_connect(const char *path, struct error *err);
 
 /* The user at the other end, or (uid_t)-1. */
 uid_t unix_peer_uid(int sock);
+
+/* Whether the process at the other end had that group, of either kind, when it connected. */
+bool unix_peer_is_in_group(int sock, gid_t group);
 
 /* Sends a small message and copies of `fds`, which may be NULL, without waiting. */
 bool unix_send(int sock, const void *message, size_t len, const struct unix_fds *fds,

@@ -9,6 +9,7 @@
 struct jail_settings {
 	bool required; /* anything missing is fatal */
 	uint64_t first_uid, uid_count;
+	const char *cgroup; /* the folder of one that is lent for the VMs, or NULL */
 };
 
 /* A part of the jail that this host does not give. */

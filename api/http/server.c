@@ -89,16 +89,23 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 		exchange_let_go(&request->exchange);
 }
 
+static bool peer_is_owner(const struct server_plan *plan, int sock)
+{
+	uid_t peer = plan->knows_owner ? unix_peer_uid(sock) : (uid_t)-1;
+
+	return peer == geteuid() || peer == 0 ||
+	       (plan->owners_group && unix_peer_is_in_group(sock, *plan->owners_group));
+}
+
 /* Whatever a forwarder passes on later, it cannot take back what its own request has said. */
 static bool is_from_owner(const struct server *server, const struct exchange *exchange)
 {
 	bool *is_forwarded =
 		MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
 			->socket_context;
-	uid_t peer = server->plan.knows_owner ? unix_peer_uid(exchange->client_fd) : (uid_t)-1;
 
 	*is_forwarded = *is_forwarded || exchange_header(exchange, FORWARDED_HEADER);
-	return !*is_forwarded && (peer == geteuid() || peer == 0);
+	return !*is_forwarded && peer_is_owner(&server->plan, exchange->client_fd);
 }
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **is_forwarded,

@@ -20,8 +20,9 @@ struct server_plan {
 	const struct service *(*choose)(const struct exchange *exchange); /* by a request's head */
 	void *context;							  /* for each exchange */
 
-	int64_t patience_ms; /* with a silent client */
-	bool knows_owner;    /* by the credentials of a Unix socket's peer */
+	int64_t patience_ms;	   /* with a silent client */
+	bool knows_owner;	   /* by the credentials of a Unix socket's peer */
+	const gid_t *owners_group; /* whose members count as the owner too; or NULL */
 
 	/* PEM text, which must outlive the server. Without the first there is no TLS. */
 	const char *tls_certificate, *tls_key;

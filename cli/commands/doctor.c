@@ -59,6 +59,10 @@ static void check_kvm(struct exam *exam)
 	struct error err;
 	int verdict = accel_probe(&finding, &err);
 
+	if (verdict == KVM_PROBE_DENIED && site_is_system(&exam->site)) {
+		report(exam, FINE, "only the system's daemon needs it");
+		return;
+	}
 	if (verdict == KVM_PROBE_WORKS) {
 		report(exam, FINE, "%s", buf_text(&finding));
 		return;
@@ -235,8 +239,9 @@ static void check_daemon(struct exam *exam)
 
 	report(exam, FINE, "version %s (%s) on %s, %s", version, accel, site->socket, load);
 	if (!streq(version, MAYFLY_VERSION) || (site->is_private && stamp_is_outdated(site)))
-		report(exam, WARNING,
-		       "it is of another build than this command; `mayfly shutdown` stops it");
+		report(exam, WARNING, "it is of another build than this command; %s",
+		       site_is_system(site) ? "`sudo systemctl restart mayfly` replaces it"
+					    : "`mayfly shutdown` stops it");
 	if (site->is_private && exam->accel != ACCEL_EMULATED &&
 	    streq(accel, accel_name(ACCEL_EMULATED)))
 		report(exam, exam->accel == ACCEL_KVM ? PROBLEM : WARNING,

@@ -14,6 +14,7 @@ struct prison {
 	int program_fd;
 	uint64_t features;
 	struct uids uids;
+	const char *lent_cgroup; /* or NULL */
 	struct cgroup_tree tree;
 };
 

@@ -11,7 +11,16 @@
 
 #define MOUNT_POINT "/sys/fs/cgroup"
 #define DAEMON_LEAF "mayfly-daemon"
+#define KEEPER_LEAF "mayfly-keeper"
 #define LIST_BYTES_MAX MiB(32)
+
+/* By what right we take a cgroup. */
+enum tenure {
+	TENURE_OWN,	/* the daemon is in it */
+	TENURE_TOP,	/* the same, and it is the root of what we see */
+	TENURE_VACATED, /* the daemon is in its leaf */
+	TENURE_LENT,
+};
 
 static const char *const controller_names[CONTROLLER_COUNT] = {
 	[CONTROLLER_CPU] = "cpu",
@@ -51,16 +60,16 @@ static bool is_ours(long pid, bool is_top)
 	return pid == getpid() || pid == getppid() || (is_top && pid == 1);
 }
 
-/* Only a cgroup without processes can hand controllers down, the host's root excepted. */
-static bool vacate(int dir_fd, bool is_top, struct error *err)
+static bool is_hosts_root(int dir_fd)
 {
-	bool is_hosts_root = faccessat(dir_fd, "cgroup.type", F_OK, 0) < 0;
-	bool has_us = false, has_others = false;
-	scoped_buf pids = { 0 };
+	return faccessat(dir_fd, "cgroup.type", F_OK, 0) < 0;
+}
 
-	if (!io_read_file(dir_fd, "cgroup.procs", LIST_BYTES_MAX, &pids, err))
-		return false;
-	for (char *rest = pids.data; rest && *rest; rest++) {
+static bool check_is_ours(int dir_fd, const struct buf *pids, bool is_top, struct error *err)
+{
+	bool has_us = false, has_others = false;
+
+	for (char *rest = pids->data; rest && *rest; rest++) {
 		long pid = strtol(rest, &rest, 10);
 
 		has_us |= pid == getpid();
@@ -68,15 +77,26 @@ static bool vacate(int dir_fd, bool is_top, struct error *err)
 	}
 	if (!has_us)
 		return fail(err, "the daemon is not in it");
-	if (is_hosts_root)
-		return true;
-	if (has_others)
-		return fail(err, "other processes share it");
-	if (!make_child(dir_fd, DAEMON_LEAF, err))
+	return !has_others || is_hosts_root(dir_fd) || fail(err, "other processes share it");
+}
+
+/* Only a cgroup without processes can hand controllers down, the host's root excepted. */
+static bool vacate(int dir_fd, enum tenure tenure, struct error *err)
+{
+	const char *leaf = tenure == TENURE_LENT ? KEEPER_LEAF : DAEMON_LEAF;
+	scoped_heap char *procs = xasprintf("%s/cgroup.procs", leaf);
+	scoped_buf pids = { 0 };
+
+	if (!io_read_file(dir_fd, "cgroup.procs", LIST_BYTES_MAX, &pids, err))
 		return false;
-	for (char *rest = pids.data; *rest;)
-		if (!io_write_setting(dir_fd, DAEMON_LEAF "/cgroup.procs", strsep(&rest, "\n"),
-				      err))
+	if (tenure != TENURE_LENT && !check_is_ours(dir_fd, &pids, tenure == TENURE_TOP, err))
+		return false;
+	if (is_hosts_root(dir_fd))
+		return true;
+	if (!make_child(dir_fd, leaf, err))
+		return false;
+	for (char *rest = pids.data; rest && *rest;)
+		if (!io_write_setting(dir_fd, procs, strsep(&rest, "\n"), err))
 			return false;
 	return true;
 }
@@ -91,13 +111,14 @@ static bool hand_down(int start_fd, const char *controller)
 				&ignored);
 }
 
-static bool claim(struct cgroup_tree *tree, const char *start, bool is_vacant, struct error *err)
+static bool claim(struct cgroup_tree *tree, const char *start, enum tenure tenure,
+		  struct error *err)
 {
 	scoped_fd int start_fd = open(start, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (start_fd < 0 || faccessat(start_fd, "cgroup.subtree_control", W_OK, 0) < 0)
 		return fail_errno(err, "cannot change it");
-	if (!is_vacant && !vacate(start_fd, streq(start, MOUNT_POINT "/"), err))
+	if (tenure != TENURE_VACATED && !vacate(start_fd, tenure, err))
 		return false;
 	if (!make_child(start_fd, CGROUP_TREE_BRANCH, err))
 		return false;
@@ -110,20 +131,24 @@ static bool claim(struct cgroup_tree *tree, const char *start, bool is_vacant, s
 	return tree->fd >= 0 || fail_errno(err, "cannot open " CGROUP_TREE_BRANCH);
 }
 
-bool cgroup_tree_open(struct cgroup_tree *tree, struct error *err)
+bool cgroup_tree_open(struct cgroup_tree *tree, const char *lent, struct error *err)
 {
-	scoped_heap char *start = cgroup_tree_path_of(getpid(), err);
+	scoped_heap char *start = lent ? xstrdup(lent) : cgroup_tree_path_of(getpid(), err);
+	enum tenure tenure = TENURE_OWN;
 
 	*tree = (struct cgroup_tree){ .fd = -1 };
 	if (!start)
 		return false;
-
-	/* An earlier launcher has moved the daemon, or its service manager has. */
-	bool is_vacant = ends_with(start, "/" DAEMON_LEAF);
-
-	if (is_vacant)
+	if (lent) {
+		tenure = TENURE_LENT;
+	} else if (streq(start, MOUNT_POINT "/")) {
+		tenure = TENURE_TOP;
+	} else if (ends_with(start, "/" DAEMON_LEAF)) {
+		/* An earlier launcher has moved the daemon, or its service manager has. */
+		tenure = TENURE_VACATED;
 		*strrchr(start, '/') = '\0';
-	return claim(tree, start, is_vacant, err) || fail_context(err, "%.160s", start);
+	}
+	return claim(tree, start, tenure, err) || fail_context(err, "%.160s", start);
 }
 
 bool cgroup_tree_is_whole(const struct cgroup_tree *tree, struct error *err)

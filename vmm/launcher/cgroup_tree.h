@@ -4,6 +4,11 @@
  *
  *	START/mayfly-daemon	the daemon and the launcher, unless START is the host's root
  *	START/mayfly-vms	a cgroup for each VM
+ *
+ * Or below a cgroup that is lent for the purpose, so that the VMs need not end with the daemon's.
+ *
+ *	LENT/mayfly-keeper	whatever was in it
+ *	LENT/mayfly-vms
  */
 #pragma once
 
@@ -23,8 +28,8 @@ struct cgroup_tree {
 /* The folder of a process's cgroup, which the caller frees. ERROR_UNAVAILABLE without cgroup v2. */
 char *cgroup_tree_path_of(pid_t pid, struct error *err);
 
-/* Makes what is not there yet. On failure `fd` is -1. */
-bool cgroup_tree_open(struct cgroup_tree *tree, struct error *err);
+/* Makes what is not there yet. `lent` is a folder, or NULL. On failure `fd` is -1. */
+bool cgroup_tree_open(struct cgroup_tree *tree, const char *lent, struct error *err);
 
 /* False, with their names, if any controllers are missing. */
 bool cgroup_tree_is_whole(const struct cgroup_tree *tree, struct error *err);

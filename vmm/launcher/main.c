@@ -5,6 +5,8 @@
  *
  * It is small and has one thread, so cloning it is quick and safe, and a VMM never starts from a
  * copy of the daemon's memory.
+ *
+ * Usage: mayfly-launcher [CGROUP]
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -166,9 +168,10 @@ static void serve(struct launcher *launcher, struct error *err)
 	}
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-	struct launcher launcher = { .prison.tree.fd = -1,
+	struct launcher launcher = { .prison.lent_cgroup = argc > 1 ? argv[1] : NULL,
+				     .prison.tree.fd = -1,
 				     .epoll_fd = epoll_create1(EPOLL_CLOEXEC) };
 	struct cell *cell;
 	struct error err;

@@ -70,6 +70,7 @@ static bool place_listener(const struct child *child, struct error *err)
 static bool lower_limits(const struct child *child, struct error *err)
 {
 	const struct vm_size *size = &child->spawn->size;
+	bool has_foreign_drives = size->disk_mib == 0; /* its owner's files, of any size */
 	bool has_own_uid = jail_has(&child->spawn->plan, JAIL_UID);
 	const struct {
 		unsigned resource;
@@ -78,7 +79,9 @@ static bool lower_limits(const struct child *child, struct error *err)
 		{ RLIMIT_CORE, 0 },
 		{ RLIMIT_NOFILE, OPEN_FILES_MAX },
 		/* The scratch file, or a snapshot's memory with its header. */
-		{ RLIMIT_FSIZE, MiB(MAX(size->disk_mib, size->memory_mib)) + MiB(1) },
+		{ RLIMIT_FSIZE, has_foreign_drives
+					? RLIM_INFINITY
+					: MiB(MAX(size->disk_mib, size->memory_mib)) + MiB(1) },
 		/* This counts all of a user's threads. */
 		{ RLIMIT_NPROC, has_own_uid ? cgroup_tasks_for(size) : RLIM_INFINITY },
 		{ RLIMIT_MSGQUEUE, 0 },

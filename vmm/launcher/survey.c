@@ -101,7 +101,7 @@ bool survey_host(struct prison *prison, struct jail_survey *survey, struct error
 	}
 
 	/* Some of the controllers are better than none. */
-	if (!cgroup_tree_open(&prison->tree, &cause) ||
+	if (!cgroup_tree_open(&prison->tree, prison->lent_cgroup, &cause) ||
 	    !cgroup_tree_is_whole(&prison->tree, &cause))
 		note_missing(survey, JAIL_CGROUP, &cause);
 	if (prison->tree.fd < 0)

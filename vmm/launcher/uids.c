@@ -5,22 +5,20 @@
 
 #include "common/scope.h"
 
-#define LEASES "/run/mayfly-uids"
-#define MARKS "/run/mayfly-lasting-uids"
+#define FOLDER "/run/mayfly-uids"
+#define LEASES FOLDER "/leases"
 
 bool uids_mark(uint64_t uid, const struct process_name *name, struct error *err)
 {
-	scoped_heap char *path = xasprintf(MARKS "/%lu", uid);
+	scoped_heap char *path = xasprintf(FOLDER "/%lu", uid);
 
-	if (mkdir(MARKS, 0700) < 0 && errno != EEXIST)
-		return fail_errno(err, "cannot make " MARKS);
 	return process_name_write(name, path, err);
 }
 
 /* In doubt, it is. */
 bool uids_is_marked(uint64_t uid)
 {
-	scoped_heap char *path = xasprintf(MARKS "/%lu", uid);
+	scoped_heap char *path = xasprintf(FOLDER "/%lu", uid);
 	struct process_name name;
 	struct error err;
 	pid_t pid;
@@ -60,6 +58,8 @@ static bool lock_free_uid(struct uids *uids, int fd, uint64_t *uid, struct error
 
 int uids_lease(struct uids *uids, uint64_t *uid, struct error *err)
 {
+	mkdir(FOLDER, 0700); /* If that fails and matters, so does the open(). */
+
 	scoped_fd int fd = open(LEASES, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 
 	if (fd < 0) {
