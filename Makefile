@@ -13,7 +13,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 include setup/compile.mk setup/lint.mk
 include $(addsuffix /rules.mk,common vmm gateway guest-agent api cli kernel-config rootfs emulated-host tests)
-include tests/fuzz/rules.mk
+include packaging/rules.mk tests/fuzz/rules.mk tests/packages/rules.mk
 
 .PHONY: all programs assets run clean FORCE
 

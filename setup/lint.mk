@@ -20,7 +20,7 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(wildcard */*.h */*/*.h */*/*/*.h)
 	@mv $@.log $@
 
 lint-shell:
-	@shellcheck --external-sources $(call listed,'*.sh' .ci/run)
+	@shellcheck --external-sources $(call listed,'*.sh' '*.bash' .ci/run)
 
 lint-python: $(LINT_VENV)/installed
 	@$(LINT_VENV)/bin/ruff check --quiet .

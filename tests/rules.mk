@@ -47,7 +47,7 @@ test: test-build
 test-build:
 	@setup/packages.sh test
 	@$(call build_all,emulated-host stock-images jail-programs $(FIRECRACKER_INITRD) \
-		$(BUILD)/clients $(BUILD)/guest-python)
+		$(MANUAL_COMMANDS) $(BUILD)/clients $(BUILD)/guest-python)
 
 $(BUILD)/clients: FORCE
 	@PYTHON=$(PYTHON) setup/clients.sh $@
