@@ -1518,6 +1518,10 @@ components:
         packages: { $ref: "#/components/schemas/Packages" }
         network: { $ref: "#/components/schemas/Network" }
         detach: { type: boolean, default: false }
+        prestarted:
+          type: boolean
+          default: true
+          description: False starts the interpreter afresh, with a hash seed and a layout of its own.
         secrets: { type: array, items: { type: string } }
         workspace: { $ref: "#/components/schemas/Mount" }
 
@@ -1535,6 +1539,7 @@ components:
         message: { type: string }
         console: { type: string, description: The guest's last words. }
         console_base64: { $ref: "#/components/schemas/Base64" }
+        prestarted: { const: true, description: An interpreter that was waiting ran the code. }
         usage:
           type: object
           additionalProperties: false

@@ -24,6 +24,7 @@ static const struct option_form forms[] = {
 	[OPTION_CPUS] = { NULL, "--cpus", "N", "virtual CPUs (default 1)" },
 	[OPTION_DISK] = { NULL, "--disk", "SIZE", "room for what it writes (default 2G)" },
 	[OPTION_DETACH] = { "-d", "--detach", NULL, "print the run's id and leave it running" },
+	[OPTION_FRESH] = { NULL, "--fresh", NULL, "use no pre-started interpreter" },
 	[OPTION_IDEMPOTENCY_KEY] = { NULL, "--idempotency-key", "KEY",
 				     "with --detach: a repeat starts nothing" },
 	[OPTION_SECRET] = { NULL, "--secret", "NAME", "set a variable to that secret; repeatable" },

@@ -200,6 +200,7 @@ static const struct field fields[] = {
 	[OPTION_WORKSPACE] = { "workspace", set_workspace, 0, 0 },
 	[OPTION_SAVE_TO] = { "save_to", set_save_to, 0, 0 },
 	[OPTION_PACKAGE] = { "packages", add_package, 0, 0 },
+	[OPTION_FRESH] = { "prestarted", set_flag, 0, false },
 	[OPTION_NET] = { "internet", set_internet, 0, true },
 	[OPTION_ALLOW] = { "allow", add_rules, 0, 0 },
 	[OPTION_DENY] = { "deny", add_rules, 0, 0 },

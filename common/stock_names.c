@@ -3,10 +3,10 @@
 #include "common/util.h"
 
 const struct stock_name stock_names[STOCK_COUNT] = {
-	{ "base", "base" },
-	{ "data", "data" },
-	{ "build", "build" },
-	{ "interpreter", "data" },
+	{ "base", "base", false },
+	{ "data", "data", true },
+	{ "build", "build", false },
+	{ "interpreter", "data", true },
 };
 
 const struct stock_name *stock_named(const char *name)

@@ -1,6 +1,7 @@
 /* The templates that come with Mayfly. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define STOCK_COUNT 4
@@ -8,6 +9,7 @@
 struct stock_name {
 	const char *name;
 	const char *image; /* the recipe in rootfs/ that it runs on */
+	bool has_pandas;
 };
 
 /* The base is the first. */

@@ -3,8 +3,9 @@ STOCK_IMAGES := $(SHARE)/data.erofs $(SHARE)/build.erofs
 RECIPE_FILES := setup/lib.sh $(addprefix rootfs/,build.sh bootstrap.sh extend.sh tree.sh dpkg.conf) \
 	$(shell find rootfs -mindepth 2 -type f)
 
-ASSETS += $(SHARE)/base.erofs $(SHARE)/scratch.ext4 $(SHARE)/trial.sh $(SHARE)/recipes \
-	$(patsubst rootfs/%,$(SHARE)/%,$(wildcard rootfs/warm-up*.sh rootfs/start-*.sh rootfs/trial-*.sh))
+SCRIPTS := $(patsubst rootfs/%,$(SHARE)/%,$(wildcard rootfs/warm-up* rootfs/start-* rootfs/trial*))
+
+ASSETS += $(SHARE)/base.erofs $(SHARE)/scratch.ext4 $(SHARE)/recipes $(SCRIPTS)
 
 .PHONY: stock-images
 stock-images: $(STOCK_IMAGES)
@@ -22,5 +23,5 @@ $(SHARE)/recipes: $(RECIPE_FILES) $(shell find rootfs -mindepth 1 -type d)
 $(SHARE)/scratch.ext4: rootfs/scratch.sh
 	$(call quietly,MKFS) mkdir -p $(@D) && $< $@
 
-$(SHARE)/%.sh: rootfs/%.sh
+$(SCRIPTS): $(SHARE)/%: rootfs/%
 	$(call quietly,CP) install -D -m 644 $< $@

@@ -4,18 +4,27 @@
 #include <sys/stat.h>
 
 #include "common/io.h"
-#include "vmm/pages.h"
 #include "vmm/state.h"
 
 /* Each costs every clone an mmap(). The zeros that joining them takes in are shared by all. */
 #define EXTENTS_MAX 32
 #define PAGES_OFFSET GUEST_PAGE
 
-bool mem_layer_save(const struct guest_mem *mem, int pagemap_fd, int fd, struct error *err)
+static void touch(const struct guest_mem *mem, const struct page_set *set)
+{
+	for (const struct page_run *run = set->run; run < set->run + set->count; run++)
+		for (uint32_t page = run->first; page < run->first + run->count; page++)
+			(void)*(volatile uint8_t *)(mem->host + page * GUEST_PAGE);
+}
+
+bool mem_layer_save(const struct guest_mem *mem, const struct page_set *extents, int pagemap_fd,
+		    int fd, struct error *err)
 {
 	scoped_page_set touched = { 0 };
 	scoped_page_set used = { 0 };
 
+	if (extents && extents->count > 0)
+		touch(mem, extents);
 	if (!page_set_add_touched(&touched, mem, pagemap_fd, err))
 		return false;
 	for (size_t i = 0; i < touched.count; i++) {
@@ -36,21 +45,20 @@ bool mem_layer_save(const struct guest_mem *mem, int pagemap_fd, int fd, struct 
 	return page_set_write(&used, fd, err) || fail_context(err, "the snapshot's memory");
 }
 
-bool mem_layer_map(const struct guest_mem *mem, int fd, struct error *err)
+bool mem_layer_map(const struct guest_mem *mem, int fd, struct page_set *extents, struct error *err)
 {
-	scoped_page_set extents = { 0 };
 	struct stat file;
 
-	if (!page_set_read(&extents, mem, fd, err))
+	if (!page_set_read(extents, mem, fd, err))
 		return fail_context(err, "the snapshot's memory");
-	if (extents.count > EXTENTS_MAX)
+	if (extents->count > EXTENTS_MAX)
 		return fail_damaged(err, "its memory has too many extents");
 	if (fstat(fd, &file) < 0)
 		return fail_errno(err, "cannot measure the snapshot's memory");
 
-	for (size_t i = 0; i < extents.count; i++) {
-		uint64_t start = extents.run[i].first * GUEST_PAGE;
-		uint64_t len = extents.run[i].count * GUEST_PAGE;
+	for (size_t i = 0; i < extents->count; i++) {
+		uint64_t start = extents->run[i].first * GUEST_PAGE;
+		uint64_t len = extents->run[i].count * GUEST_PAGE;
 
 		if (PAGES_OFFSET + start + len > (uint64_t)file.st_size)
 			return fail_damaged(err, "its memory is cut short");

@@ -5,10 +5,12 @@
  */
 #pragma once
 
-#include "vmm/guest_mem.h"
+#include "vmm/pages.h"
 
-/* Writes the memory of a paused guest that stands on no layer itself. */
-bool mem_layer_save(const struct guest_mem *mem, int pagemap_fd, int fd, struct error *err);
+/* The mappings outlive `fd`. `extents` starts zeroed, and is the caller's to release. */
+bool mem_layer_map(const struct guest_mem *mem, int fd, struct page_set *extents,
+		   struct error *err);
 
-/* The mappings outlive `fd`. */
-bool mem_layer_map(const struct guest_mem *mem, int fd, struct error *err);
+/* Writes all the memory of a paused guest, with that of the `extents` it stands on, if any. */
+bool mem_layer_save(const struct guest_mem *mem, const struct page_set *extents, int pagemap_fd,
+		    int fd, struct error *err);

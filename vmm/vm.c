@@ -27,8 +27,9 @@ struct vm {
 
 	struct vm_size size;
 	struct disk_rates disk_rates;
-	bool is_stock; /* booted, on no layer */
+	bool is_stock; /* it stands on nothing of a tenant's */
 	struct guest_mem mem;
+	struct page_set extents; /* of its stock snapshot */
 	struct mem_delta delta;
 	struct disk_layers layers;
 	struct kvm kvm;
@@ -194,8 +195,9 @@ bool vm_restore(struct vm *vm, const struct vmm_request *request, int *fds, stru
 {
 	scoped_state state = { 0 };
 
+	vm->is_stock = request->layer_count == 0;
 	return state_begin_load(&state, fds[VMM_FD_STATE], err) && add_memory(vm, request, err) &&
-	       mem_layer_map(&vm->mem, fds[VMM_FD_MEMORY], err) &&
+	       mem_layer_map(&vm->mem, fds[VMM_FD_MEMORY], &vm->extents, err) &&
 	       bring_back(vm, request, &state, fds, err);
 }
 
@@ -205,7 +207,7 @@ bool vm_resume(struct vm *vm, const struct vmm_request *request, int *fds, struc
 	bool was_booted = lseek(fds[VMM_FD_MEMORY], 0, SEEK_END) == 0;
 
 	return add_memory(vm, request, err) &&
-	       (was_booted || mem_layer_map(&vm->mem, fds[VMM_FD_MEMORY], err)) &&
+	       (was_booted || mem_layer_map(&vm->mem, fds[VMM_FD_MEMORY], &vm->extents, err)) &&
 	       mem_delta_load(&vm->delta, fds[VMM_FD_STATE], request->share_memory, &state, err) &&
 	       bring_back(vm, request, &state, fds, err);
 }
@@ -225,9 +227,10 @@ bool vm_snapshot(struct vm *vm, const int fds[VMM_SNAPSHOT_FDS], struct error *e
 	scoped_state state = { 0 };
 
 	if (!vm->is_stock)
-		return fail(err, "only a VM that was booted can become a stock snapshot");
+		return fail(err, "a VM that was saved cannot become a stock snapshot");
 	return save_state(vm, &state, err) && state_end_save(&state, fds[VMM_FD_NEW_STATE], err) &&
-	       mem_layer_save(&vm->mem, vm->pagemap_fd, fds[VMM_FD_NEW_MEMORY], err) &&
+	       mem_layer_save(&vm->mem, &vm->extents, vm->pagemap_fd, fds[VMM_FD_NEW_MEMORY],
+			      err) &&
 	       disk_flatten(vm->scratch, fds[VMM_FD_NEW_SCRATCH], err);
 }
 

@@ -103,7 +103,7 @@ bool agent_ask(const struct machine *machine, json_t *request, struct wait wait,
 	return sock >= 0 && agent_call(sock, owned, wait, err);
 }
 
-static json_t *script_argv(const char *script)
+json_t *agent_script_argv(const char *script)
 {
 	return json_pack("[sss]", "bash", "-c", script);
 }
@@ -124,11 +124,10 @@ static bool see_through(const struct machine *machine, const json_t *request,
 	return err->kind == ERROR_CLOSED;
 }
 
-bool agent_run_script(const struct machine *machine, const struct vm_size *size, const char *script,
-		      struct wait wait, struct error *err)
+bool agent_run(const struct machine *machine, const struct vm_size *size, json_t *argv,
+	       struct wait wait, struct error *err)
 {
-	scoped_json *request =
-		agent_request_run(0, script_argv(script), NULL, wait.deadline - now_ms());
+	scoped_json *request = agent_request_run(0, argv, NULL, wait.deadline - now_ms());
 
 	agent_request_refresh(request, size);
 	return see_through(machine, request, NULL, wait, err);
@@ -139,8 +138,9 @@ bool agent_start_script(const struct machine *machine, const char *script, struc
 {
 	scoped_json *request = agent_request("command.start");
 
-	json_object_update_new(request, json_pack("{ss so s[] sb}", "id", "000000000000", "argv",
-						  script_argv(script), "env", "attach", true));
+	json_object_update_new(request,
+			       json_pack("{ss so s[] sb}", "id", "000000000000", "argv",
+					 agent_script_argv(script), "env", "attach", true));
 
 	struct outcome outcome = { 0 };
 	bool is_done = see_through(machine, request, &outcome, wait, err);
@@ -149,6 +149,16 @@ bool agent_start_script(const struct machine *machine, const char *script, struc
 	return is_done && (outcome.has_succeeded ||
 			   fail(err, "its start script failed, perhaps for want of memory: %s",
 				buf_text(&output)));
+}
+
+bool agent_start_standby(const struct machine *machine, const struct vm_size *size,
+			 const char *kind, struct wait wait, struct error *err)
+{
+	json_t *request = agent_request("standby");
+
+	agent_request_refresh(request, size);
+	json_object_set_new(request, "kind", json_string(kind));
+	return agent_ask(machine, request, wait, err);
 }
 
 bool agent_rehearse_network(const struct machine *machine, struct wait wait, struct error *err)

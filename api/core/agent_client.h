@@ -25,11 +25,17 @@ bool agent_call(int sock, const json_t *request, struct wait wait, struct error 
 /* The same on a connection of its own. Takes `request`. */
 bool agent_ask(const struct machine *machine, json_t *request, struct wait wait, struct error *err);
 
-/* Runs a shell script of our own, drops its output, and waits until the agent has tidied up. */
-bool agent_run_script(const struct machine *machine, const struct vm_size *size, const char *script,
-		      struct wait wait, struct error *err);
+json_t *agent_script_argv(const char *script);
 
-/* The same as a command, so that what it leaves running goes on. This one must exit with 0. */
+/* Runs a program of our own, drops its output, and waits until the agent has tidied up. */
+bool agent_run(const struct machine *machine, const struct vm_size *size, json_t *argv,
+	       struct wait wait, struct error *err);
+
+/* Returns once it waits for code. */
+bool agent_start_standby(const struct machine *machine, const struct vm_size *size,
+			 const char *kind, struct wait wait, struct error *err);
+
+/* A script as a command, so that what it leaves running goes on. It must exit with 0. */
 bool agent_start_script(const struct machine *machine, const char *script, struct wait wait,
 			struct error *err);
 

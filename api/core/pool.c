@@ -188,9 +188,15 @@ struct machine *rack_take(struct rack *rack)
 	return machine;
 }
 
-unsigned rack_ready(struct rack *rack)
+struct pool_level pool_level(struct pool *pool)
 {
-	scoped_lock(&rack->pool->lock);
+	scoped_lock(&pool->lock);
+	struct pool_level level = { 0 };
+	const struct rack *rack;
 
-	return rack->count;
+	TAILQ_FOREACH(rack, &pool->racks, entry) {
+		level.size += rack->size;
+		level.ready += rack->count;
+	}
+	return level;
 }

@@ -14,6 +14,13 @@ void pool_stop(struct pool *pool);
 /* Says how many vCPUs are at work, so that refilling can keep out of their way. */
 void pool_note_load(struct pool *pool, unsigned busy_vcpus);
 
+struct pool_level {
+	unsigned size, ready;
+};
+
+/* Of all racks together. */
+struct pool_level pool_level(struct pool *pool);
+
 typedef struct machine *rack_maker(void *context, struct error *err);
 
 /* Keeps `size` VMs from `make` ready. */
@@ -24,5 +31,3 @@ void rack_free(struct rack *rack);
 
 /* A paused VM that nobody has used, or NULL if none is ready. */
 struct machine *rack_take(struct rack *rack);
-
-unsigned rack_ready(struct rack *rack);

@@ -58,7 +58,11 @@ bool run_result_from_agent(struct run_result *result, const json_t *report, int6
 		return fail_as(err, ERROR_INVALID, "its report of the end is malformed");
 
 	*result = (struct run_result){
-		.has_usage = true, .wall_ms = wall_ms, .cpu_ms = cpu_ms, .peak_memory_bytes = peak
+		.has_usage = true,
+		.wall_ms = wall_ms,
+		.cpu_ms = cpu_ms,
+		.peak_memory_bytes = peak,
+		.was_prestarted = json_is_true(json_object_get(report, "standby")),
 	};
 	if (timed_out) {
 		run_result_set_timeout(result, timeout_ms);
@@ -111,6 +115,8 @@ json_t *run_result_to_json(const char *id, const struct run_result *result)
 		json_object_set_new(object, "workspace", json_loads(result->workspace, 0, NULL));
 	if (result->network[0])
 		json_object_set_new(object, "network", json_loads(result->network, 0, NULL));
+	if (result->was_prestarted)
+		json_object_set_new(object, "prestarted", json_true());
 	if (result->has_usage)
 		json_object_set_new(object, "usage",
 				    json_pack("{sI sI sI}", "wall_ms", (json_int_t)result->wall_ms,
@@ -129,6 +135,7 @@ bool run_result_from_json(struct run_result *result, const json_t *object)
 
 	*result = (struct run_result){
 		.has_usage = usage != NULL,
+		.was_prestarted = json_is_true(json_object_get(object, "prestarted")),
 		.wall_ms = json_integer_value(json_object_get(usage, "wall_ms")),
 		.cpu_ms = json_integer_value(json_object_get(usage, "cpu_ms")),
 		.peak_memory_bytes =

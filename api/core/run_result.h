@@ -21,7 +21,7 @@ struct run_result {
 	char message[sizeof((struct error){ 0 }.message)]; /* empty if the task ended by itself */
 
 	/* The guest's own account, if it lived to give one. */
-	bool has_usage;
+	bool has_usage, was_prestarted;
 	int64_t wall_ms, cpu_ms, peak_memory_bytes;
 
 	/* JSON text, so that a result can be copied; empty if there is nothing to tell. */

@@ -36,7 +36,7 @@ struct snapshots *snapshots_open(const char *dir, const struct template *base, s
 	struct snapshots *snapshots = NEW(struct snapshots);
 
 	snapshots->dir = xstrdup(dir);
-	template_key(base, &TEMPLATE_USUAL_SIZE, snapshots->usual_key);
+	template_key(base, &TEMPLATE_USUAL_SIZE, STANDBY_NONE, snapshots->usual_key);
 	pthread_mutex_init(&snapshots->lock, NULL);
 	return snapshots;
 }
@@ -85,14 +85,29 @@ static bool evict_one(const struct snapshots *snapshots)
 	return access(oldest, F_OK) < 0;
 }
 
-static bool build(const struct snapshots *snapshots, const struct template *template,
+/* NOLINTBEGIN(misc-no-recursion): once, as a snapshot with a standby is made from one without */
+static bool fill(struct snapshots *snapshots, const struct template *template,
+		 const struct clone_order *order, int dir_fd, int64_t *cpu_ms, struct error *err)
+{
+	if (!order->standby)
+		return template_build(template, &order->size, dir_fd, cpu_ms, err);
+
+	struct clone_order plain = { template_snapshot_size(&order->size), .client_fd = -1 };
+	scoped(machine) *clone = snapshots_clone(snapshots, template, &plain, err);
+
+	*cpu_ms += plain.build_cpu_ms;
+	return clone && template_build_standby(template, &order->size, order->standby, clone,
+					       dir_fd, cpu_ms, err);
+}
+
+static bool build(struct snapshots *snapshots, const struct template *template,
 		  struct clone_order *order, const char *path, struct error *err)
 {
 	scoped_heap char *partial = xasprintf("%s/" PARTIAL "/%s", snapshots->dir, basename(path));
 	const struct vm_size *size = &order->size, own = template_snapshot_size(size);
 	int64_t started_at = now_ms(), cpu_ms = 0;
 	scoped_fd int dir_fd = folder_make_empty(partial, err) ? open_folder(partial, err) : -1;
-	bool built = dir_fd >= 0 && template_build(template, size, dir_fd, &cpu_ms, err);
+	bool built = dir_fd >= 0 && fill(snapshots, template, order, dir_fd, &cpu_ms, err);
 
 	if (built) {
 		folder_remove(path);
@@ -108,8 +123,9 @@ static bool build(const struct snapshots *snapshots, const struct template *temp
 		order->build_cpu_ms = cpu_ms;
 	while (evict_one(snapshots))
 		continue;
-	log_line("built the snapshot for %u vCPU and %u MiB in %ld ms", size->vcpus,
-		 size->memory_mib, now_ms() - started_at);
+	log_line("built the snapshot for %u vCPU and %u MiB%s%s in %ld ms", size->vcpus,
+		 size->memory_mib, order->standby ? " with " : "",
+		 standby_kinds[order->standby].name ?: "", now_ms() - started_at);
 	return true;
 }
 
@@ -143,9 +159,9 @@ static bool needs_building(const struct error *err)
 }
 
 /* Somebody else may have built it while we waited for our turn. */
-static struct machine *mend_and_clone(const struct snapshots *snapshots,
-				      const struct template *template, struct clone_order *order,
-				      const char *path, struct error *err)
+static struct machine *mend_and_clone(struct snapshots *snapshots, const struct template *template,
+				      struct clone_order *order, const char *path,
+				      struct error *err)
 {
 	const struct vm_size *size = &order->size;
 	struct machine *machine = clone_from(template, size, path, err);
@@ -168,7 +184,7 @@ struct machine *snapshots_clone(struct snapshots *snapshots, const struct templa
 	const struct vm_size *size = &order->size;
 	struct turn turn;
 
-	template_key(template, size, turn.key);
+	template_key(template, size, order->standby, turn.key);
 
 	scoped_heap char *path = xasprintf("%s/%s", snapshots->dir, turn.key);
 	struct machine *machine = clone_from(template, size, path, err);
@@ -185,3 +201,4 @@ struct machine *snapshots_clone(struct snapshots *snapshots, const struct templa
 	LIST_REMOVE(&turn, entry);
 	return machine;
 }
+/* NOLINTEND(misc-no-recursion) */

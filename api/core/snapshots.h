@@ -1,12 +1,12 @@
 /*
- * Stock snapshots, one for each template and size of VM: a cache on disk, built on demand. A
- * snapshot's folder gets its name only when it is whole. Any thread may call.
+ * Stock snapshots, one for each template, size of VM and standby: a cache on disk, built on demand.
+ * A snapshot's folder gets its name only when it is whole. Any thread may call.
  */
 #pragma once
 
 #include "api/core/template.h"
 
-#define SNAPSHOTS_KEPT 16
+#define SNAPSHOTS_KEPT 24
 
 /* That of `base` at the usual size is never evicted. */
 struct snapshots *snapshots_open(const char *dir, const struct template *base, struct error *err);
@@ -14,6 +14,7 @@ void snapshots_free(struct snapshots *snapshots);
 
 struct clone_order {
 	struct vm_size size;
+	enum standby standby; /* one that fits the template */
 	int client_fd; /* or -1; if its peer hangs up, a wait for somebody else's build ends */
 
 	/* Out: what it took to build a snapshot of any but the usual size for this order. */

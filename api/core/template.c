@@ -6,6 +6,7 @@
 #include "api/checkpoint/depot.h"
 #include "api/core/agent_client.h"
 #include "api/core/fingerprint.h"
+#include "common/log.h"
 #include "common/paths.h"
 
 #define BUILD_TIMEOUT MINUTES(5)
@@ -42,6 +43,8 @@ struct template
 	const struct machine_host *host;
 	struct unix_fds assets;
 	struct buf script[SCRIPT_COUNT];
+	struct buf standby_trial[STANDBY_COUNT];
+	bool has_pandas;
 	struct buf fingerprint;
 	const char *image_id;
 };
@@ -82,6 +85,14 @@ static bool open_asset(struct template *template, const struct stock_name *stock
 		       stock->name, stock->name);
 }
 
+static bool read_script(struct template *template, const char *name, struct buf *script,
+			struct error *err)
+{
+	scoped_fd int fd = open_file(template, name, err);
+
+	return fd >= 0 && io_read_rest(fd, SCRIPT_BYTES_MAX, script, err);
+}
+
 /* `own` is the template's name for its own part, which need not exist, and else NULL. */
 static bool add_script(struct template *template, enum script script, const char *own,
 		       struct error *err)
@@ -89,11 +100,9 @@ static bool add_script(struct template *template, enum script script, const char
 	scoped_heap char *name =
 		xasprintf("%s%s%s.sh", scripts[script].name, own ? "-" : "", own ?: "");
 	struct error problem;
-	scoped_fd int fd = open_file(template, name, &problem);
 
-	if (fd < 0)
-		return (own && problem.kind == ERROR_NOT_FOUND) || fail(err, "%s", problem.message);
-	return io_read_rest(fd, SCRIPT_BYTES_MAX, &template->script[script], err);
+	return read_script(template, name, &template->script[script], &problem) ||
+	       (own && problem.kind == ERROR_NOT_FOUND) || fail(err, "%s", problem.message);
 }
 
 struct template *template_open(const struct machine_host *host, const struct stock_name *stock,
@@ -118,6 +127,11 @@ struct template *template_open(const struct machine_host *host, const struct sto
 		if ((scripts[i].is_common && !add_script(template, i, NULL, err)) ||
 		    !add_script(template, i, stock->name, err))
 			return NULL;
+	for (enum standby i = STANDBY_NONE + 1; i < STANDBY_COUNT; i++)
+		if (!read_script(template, standby_kinds[i].trial, &template->standby_trial[i],
+				 err))
+			return NULL;
+	template->has_pandas = stock->has_pandas;
 	template->image_id = depot_add_image(host->depot, asset[IMAGE], err);
 	return template->image_id ? take(template) : NULL;
 }
@@ -127,6 +141,8 @@ void template_free(struct template *template)
 	unix_fds_close(&template->assets);
 	for (enum script i = 0; i < SCRIPT_COUNT; i++)
 		buf_release(&template->script[i]);
+	for (enum standby i = 0; i < STANDBY_COUNT; i++)
+		buf_release(&template->standby_trial[i]);
 	buf_release(&template->fingerprint);
 	free(template);
 }
@@ -153,7 +169,15 @@ struct vm_size template_snapshot_size(const struct vm_size *size)
 				 MIN(size->disk_mib, DISK_MIB_DEFAULT) };
 }
 
-void template_key(const struct template *template, const struct vm_size *size,
+/* What a start script leaves running is for sandboxes, which have no use for a standby. */
+enum standby template_fit_standby(const struct template *template, enum standby wanted)
+{
+	if (template->script[START].data)
+		return STANDBY_NONE;
+	return wanted == STANDBY_PANDAS && !template->has_pandas ? STANDBY_PYTHON : wanted;
+}
+
+void template_key(const struct template *template, const struct vm_size *size, enum standby standby,
 		  char key[TEMPLATE_KEY_BYTES])
 {
 	struct vm_size own = template_snapshot_size(size);
@@ -162,6 +186,7 @@ void template_key(const struct template *template, const struct vm_size *size,
 
 	crypto_generichash_init(&hash, NULL, 0, sizeof(digest));
 	crypto_generichash_update(&hash, (uint8_t *)&own, sizeof(own));
+	crypto_generichash_update(&hash, (uint8_t *)&standby, sizeof(standby));
 	crypto_generichash_update(&hash, (uint8_t *)template->fingerprint.data,
 				  template->fingerprint.len);
 	crypto_generichash_final(&hash, digest, sizeof(digest));
@@ -239,56 +264,85 @@ struct machine *template_clone(const struct template *template, const struct vm_
 	return machine_start(template->host, VMM_OP_RESTORE, size, fds, err);
 }
 
-static bool save_warm_guest(const struct template *template, const struct vm_size *size,
-			    const int *part, int64_t *cpu_ms, struct error *err)
-{
-	scoped(machine) *machine = template_boot(template, size, err);
-	const char *start = template->script[START].data;
-	struct unix_fds fds = {
-		.count = VMM_SNAPSHOT_FDS,
-		.fd = { [VMM_FD_NEW_STATE] = part[PART_STATE],
-			[VMM_FD_NEW_MEMORY] = part[PART_MEMORY],
-			[VMM_FD_NEW_SCRATCH] = part[PART_SCRATCH] },
-	};
-
-	if (!machine)
-		return false;
-	if (!agent_run_script(machine, size, buf_text(&template->script[WARM_UP]),
-			      WAIT_FOR(BUILD_TIMEOUT), err) ||
-	    (start && !agent_start_script(machine, start, WAIT_FOR(BUILD_TIMEOUT), err)))
-		return fail_in_guest(machine, "the guest did not warm up", err);
-	*cpu_ms += machine_cpu_ms(machine);
-	return machine_save(machine, VMM_OP_SNAPSHOT, &fds, err);
-}
-
 /* The trial also proves that the snapshot works, before anybody depends on it. */
 static bool save_working_set(const struct template *template, const struct vm_size *size,
-			     int dir_fd, int fd, int64_t *cpu_ms, struct error *err)
+			     enum standby standby, int dir_fd, int fd, int64_t *cpu_ms,
+			     struct error *err)
 {
+	const struct standby_kind *kind = &standby_kinds[standby];
 	scoped(machine) *clone = template_clone(template, size, dir_fd, err);
+	scoped_json *argv = standby ? json_pack("[sss]", kind->interpreter, kind->code_option,
+						buf_text(&template->standby_trial[standby]))
+				    : agent_script_argv(buf_text(&template->script[TRIAL]));
 	struct wait wait = WAIT_FOR(BUILD_TIMEOUT);
 
 	if (!clone)
 		return false;
 	if (!machine_run(clone, wait.deadline, err) || !agent_rehearse_network(clone, wait, err) ||
-	    !agent_run_script(clone, size, buf_text(&template->script[TRIAL]), wait, err))
+	    !agent_run(clone, size, take(argv), wait, err))
 		return fail_in_guest(clone, "a clone failed its trial", err);
 	*cpu_ms += machine_cpu_ms(clone);
 	return machine_save(clone, VMM_OP_WORKING_SET, &(struct unix_fds){ 1, { fd } }, err);
+}
+
+static bool save(const struct template *template, const struct vm_size *size, enum standby standby,
+		 struct machine *ready, int dir_fd, int64_t *cpu_ms, struct error *err)
+{
+	scoped_fds parts = { 0 };
+
+	if (!open_parts(dir_fd, O_WRONLY | O_CREAT | O_EXCL, &parts, err))
+		return false;
+
+	struct unix_fds fds = {
+		.count = VMM_SNAPSHOT_FDS,
+		.fd = { [VMM_FD_NEW_STATE] = parts.fd[PART_STATE],
+			[VMM_FD_NEW_MEMORY] = parts.fd[PART_MEMORY],
+			[VMM_FD_NEW_SCRATCH] = parts.fd[PART_SCRATCH] },
+	};
+
+	*cpu_ms += machine_cpu_ms(ready);
+	if (!machine_save(ready, VMM_OP_SNAPSHOT, &fds, err))
+		return false;
+	machine_kill(ready);
+	if (!save_working_set(template, size, standby, dir_fd, parts.fd[PART_WORKING_SET], cpu_ms,
+			      err))
+		return false;
+	for (size_t i = 0; i < parts.count; i++)
+		if (fsync(parts.fd[i]) < 0)
+			return fail_errno(err, "cannot write a snapshot's %s", part_names[i]);
+	return true;
 }
 
 bool template_build(const struct template *template, const struct vm_size *size, int dir_fd,
 		    int64_t *cpu_ms, struct error *err)
 {
 	struct vm_size own = template_snapshot_size(size);
-	scoped_fds parts = { 0 };
+	scoped(machine) *machine = template_boot(template, &own, err);
+	const char *start = template->script[START].data;
 
-	if (!open_parts(dir_fd, O_WRONLY | O_CREAT | O_EXCL, &parts, err) ||
-	    !save_warm_guest(template, &own, parts.fd, cpu_ms, err) ||
-	    !save_working_set(template, &own, dir_fd, parts.fd[PART_WORKING_SET], cpu_ms, err))
+	if (!machine)
 		return false;
-	for (size_t i = 0; i < parts.count; i++)
-		if (fsync(parts.fd[i]) < 0)
-			return fail_errno(err, "cannot write a snapshot's %s", part_names[i]);
-	return true;
+	if (!agent_run(machine, &own, agent_script_argv(buf_text(&template->script[WARM_UP])),
+		       WAIT_FOR(BUILD_TIMEOUT), err) ||
+	    (start && !agent_start_script(machine, start, WAIT_FOR(BUILD_TIMEOUT), err)))
+		return fail_in_guest(machine, "the guest did not warm up", err);
+	return save(template, &own, STANDBY_NONE, machine, dir_fd, cpu_ms, err);
+}
+
+/* A guest that cannot start one, as for want of memory, still serves. It starts each run afresh. */
+bool template_build_standby(const struct template *template, const struct vm_size *size,
+			    enum standby standby, struct machine *clone, int dir_fd,
+			    int64_t *cpu_ms, struct error *err)
+{
+	const char *name = standby_kinds[standby].name;
+	struct vm_size own = template_snapshot_size(size);
+	struct wait wait = WAIT_FOR(BUILD_TIMEOUT);
+	struct error why;
+
+	if (!machine_run(clone, wait.deadline, err))
+		return fail_in_guest(clone, "a clone did not start", err);
+	if (!agent_start_standby(clone, &own, name, wait, &why))
+		log_line("VMs of %u MiB get no pre-started %s: %s", own.memory_mib, name,
+			 why.message);
+	return save(template, &own, standby, clone, dir_fd, cpu_ms, err);
 }

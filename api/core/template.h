@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/core/machine.h"
+#include "api/core/standby.h"
 #include "common/stock_names.h"
 
 #define TEMPLATE_BASE "base"
@@ -18,11 +19,14 @@ void template_free(struct template *template);
 /* A clone can grow its disk, so all large disks share the snapshot with the usual one. */
 struct vm_size template_snapshot_size(const struct vm_size *size);
 
+/* `wanted`, or the nearest that this template can have. */
+enum standby template_fit_standby(const struct template *template, enum standby wanted);
+
 /*
  * Names the snapshot that serves VMs of `size`, as hexadecimal digits. The name changes with all
  * that the snapshot depends on: the template's files, the VMM, the host's CPU and its kernel.
  */
-void template_key(const struct template *template, const struct vm_size *size,
+void template_key(const struct template *template, const struct vm_size *size, enum standby standby,
 		  char key[TEMPLATE_KEY_BYTES]);
 
 const struct machine_host *template_host(const struct template *template);
@@ -46,6 +50,11 @@ struct machine *template_boot(const struct template *template, const struct vm_s
  */
 bool template_build(const struct template *template, const struct vm_size *size, int dir_fd,
 		    int64_t *cpu_ms, struct error *err);
+
+/* The same from `clone`, an unused one of template_snapshot_size(), by starting a standby in it. */
+bool template_build_standby(const struct template *template, const struct vm_size *size,
+			    enum standby standby, struct machine *clone, int dir_fd,
+			    int64_t *cpu_ms, struct error *err);
 
 /*
  * A paused clone of the snapshot in `dir_fd`. ERROR_NOT_FOUND if a file of it is missing, and

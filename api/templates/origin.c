@@ -45,6 +45,7 @@ struct machine *origin_start(const struct origin *origin, struct clone_order *or
 			     struct error *err)
 {
 	order->size = origin->size;
+	order->standby = origin->standby;
 	if (origin->stock)
 		return stock_item_clone(origin->stock, order, err);
 

@@ -13,6 +13,7 @@ struct origin {
 	const struct heritage *heritage; /* what the VM inherits, or NULL */
 
 	struct stock_item *stock;
+	enum standby standby; /* for a run that could use one */
 
 	struct checkpoint *checkpoint;
 	enum checkpoint_use use;

@@ -2,11 +2,17 @@
 
 #include <string.h>
 
-/* Each pointer is set once. */
+/* The clones of one snapshot of the usual size. Here and below, each pointer is set once. */
+struct line {
+	struct stock_item *item;
+	enum standby standby;
+	struct rack *_Atomic rack;
+};
+
 struct stock_item {
 	struct stock *stock;
 	struct template *_Atomic template;
-	struct rack *_Atomic rack;
+	struct line line[STANDBY_COUNT];
 };
 
 struct stock {
@@ -27,18 +33,20 @@ bool stock_has_name(const char *name)
 
 static struct machine *make_usual(void *context, struct error *err)
 {
-	const struct stock_item *item = context;
-	struct clone_order order = { TEMPLATE_USUAL_SIZE, .client_fd = -1 };
+	const struct line *line = context;
+	struct clone_order order = { TEMPLATE_USUAL_SIZE, line->standby, .client_fd = -1 };
 
-	return snapshots_clone(item->stock->snapshots, item->template, &order, err);
+	return snapshots_clone(line->item->stock->snapshots, line->item->template, &order, err);
 }
 
-static void keep_ready(struct stock_item *item, unsigned count)
+static void keep_ready(struct line *line)
 {
-	scoped_lock(&item->stock->opening);
+	struct stock *stock = line->item->stock;
+	unsigned count = line->item == stock->item ? stock->pool_size : MIN(stock->pool_size, 1);
+	scoped_lock(&stock->opening);
 
-	if (!item->rack)
-		item->rack = rack_new(item->stock->pool, count, make_usual, item);
+	if (!line->rack)
+		line->rack = rack_new(stock->pool, count, make_usual, line);
 }
 
 struct stock *stock_open(const struct machine_host *host, struct pool *pool, const char *home,
@@ -51,6 +59,8 @@ struct stock *stock_open(const struct machine_host *host, struct pool *pool, con
 	*stock = (struct stock){ host, pool, pool_size, .opening = PTHREAD_MUTEX_INITIALIZER };
 	for (size_t i = 0; i < STOCK_COUNT; i++) {
 		stock->item[i].stock = stock;
+		for (enum standby j = 0; j < STANDBY_COUNT; j++)
+			stock->item[i].line[j] = (struct line){ &stock->item[i], j, NULL };
 		stock->item[i].template =
 			template_open(host, &stock_names[i], i == 0 ? err : &not_built);
 	}
@@ -59,15 +69,16 @@ struct stock *stock_open(const struct machine_host *host, struct pool *pool, con
 	stock->snapshots = snapshots_open(snapshot_dir, stock_base(stock), err);
 	if (!stock->snapshots)
 		return NULL;
-	keep_ready(&stock->item[0], pool_size);
+	keep_ready(&stock->item[0].line[STANDBY_NONE]);
 	return take(stock);
 }
 
 void stock_close(struct stock *stock)
 {
 	for (struct stock_item *item = stock->item; item < stock->item + STOCK_COUNT; item++) {
-		if (item->rack)
-			rack_free(item->rack);
+		for (enum standby i = 0; i < STANDBY_COUNT; i++)
+			if (item->line[i].rack)
+				rack_free(item->line[i].rack);
 		if (item->template)
 			template_free(item->template);
 	}
@@ -95,11 +106,6 @@ const struct template *stock_base(const struct stock *stock)
 	return stock->item[0].template;
 }
 
-unsigned stock_ready(const struct stock *stock)
-{
-	return rack_ready(stock->item[0].rack);
-}
-
 const struct template *stock_item_template(const struct stock_item *item)
 {
 	return item->template;
@@ -108,12 +114,15 @@ const struct template *stock_item_template(const struct stock_item *item)
 struct machine *stock_item_clone(struct stock_item *item, struct clone_order *order,
 				 struct error *err)
 {
+	order->standby = template_fit_standby(item->template, order->standby);
+
+	struct line *line = &item->line[order->standby];
 	bool is_usual = memcmp(&order->size, &TEMPLATE_USUAL_SIZE, sizeof(order->size)) == 0;
-	struct machine *machine = is_usual && item->rack ? rack_take(item->rack) : NULL;
+	struct machine *machine = is_usual && line->rack ? rack_take(line->rack) : NULL;
 
 	if (!machine)
 		machine = snapshots_clone(item->stock->snapshots, item->template, order, err);
-	if (machine && is_usual && !item->rack)
-		keep_ready(item, MIN(item->stock->pool_size, 1));
+	if (machine && is_usual && !line->rack)
+		keep_ready(line);
 	return machine;
 }

@@ -9,7 +9,10 @@
 
 bool stock_has_name(const char *name);
 
-/* Keeps `pool_size` clones of the base ready, and one of each other that has been used. */
+/*
+ * Keeps `pool_size` clones of the base ready, as many with each standby that has been used, and one
+ * of whatever else has been.
+ */
 struct stock *stock_open(const struct machine_host *host, struct pool *pool, const char *home,
 			 unsigned pool_size, struct error *err);
 void stock_close(struct stock *stock);
@@ -19,8 +22,6 @@ struct stock_item *stock_find(struct stock *stock, const char *name, struct erro
 
 /* Its kernel and agent are those of every VM that boots. */
 const struct template *stock_base(const struct stock *stock);
-
-unsigned stock_ready(const struct stock *stock);
 
 const struct template *stock_item_template(const struct stock_item *item);
 

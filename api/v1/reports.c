@@ -19,12 +19,13 @@ static json_t *jail_to_json(const struct jail_gap *gaps)
 static json_t *host_to_json(const struct core *core)
 {
 	struct capacity limit = core->settings.capacity, used = admission_used(core->admission);
+	struct pool_level pool = pool_level(core->pool);
 	json_t *capacity = json_pack("{sI sI sI sI sI sI}", "vms", limit.vms, "vms_used", used.vms,
 				     "memory_mib", limit.memory_mib, "memory_mib_used",
 				     used.memory_mib, "queue", limit.queue, "queued", used.queue);
 
-	return json_pack("{so s{sI si} so}", "capacity", capacity, "pool", "size",
-			 core->settings.pool_size, "ready", stock_ready(core->stock), "jail",
+	return json_pack("{so s{si si} so}", "capacity", capacity, "pool", "size", pool.size,
+			 "ready", pool.ready, "jail",
 			 jail_to_json(launcher_gaps(core->host.launcher)));
 }
 

@@ -57,6 +57,8 @@ static bool get_run(struct exchange *exchange, struct post *post, struct error *
 	    !catalog_lend(post->core, caller, &spec->template, exchange->client_fd, &loan, err))
 		return false;
 	exchange->may_quote_guest = false;
+	if (post->request.prestarted)
+		loan.origin.standby = standby_for(&spec->program);
 
 	struct run *run = run_new(&loan.origin, caller, spec, exchange->client_fd, err);
 

@@ -7,10 +7,10 @@
 #include "common/names.h"
 
 static const char *const run_fields[] = {
-	"code",	     "code_base64", "language",	    "filename", "args",		"argv",
-	"env",	     "stdin",	    "stdin_base64", "files",	"return_files", "timeout_s",
-	"cpus",	     "memory_mib",  "disk_mib",	    "template", "detach",	"secrets",
-	"workspace", "network",	    "packages",	    NULL,
+	"code",	     "code_base64", "language",	    "filename",	  "args",	  "argv",
+	"env",	     "stdin",	    "stdin_base64", "files",	  "return_files", "timeout_s",
+	"cpus",	     "memory_mib",  "disk_mib",	    "template",	  "detach",	  "secrets",
+	"workspace", "network",	    "packages",	    "prestarted", NULL,
 };
 
 static const char *const file_fields[] = {
@@ -236,7 +236,9 @@ bool run_request_parse(struct run_request *request, const struct buf *text, bool
 	struct run_spec *spec = &request->spec;
 	bool has_input;
 
+	request->prestarted = true;
 	if (!object || !fields_check(object, run_fields, err) ||
+	    !field_flag(object, "prestarted", &request->prestarted, err) ||
 	    !field_flag(object, "detach", &request->detach, err) ||
 	    !field_bytes(object, "stdin", &spec->input, &has_input, err))
 		return false;

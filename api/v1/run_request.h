@@ -6,6 +6,7 @@
 struct run_request {
 	struct run_spec spec;
 	bool detach;
+	bool prestarted;
 	json_t *files; /* the inline ones, all checked; or NULL */
 };
 

@@ -106,8 +106,8 @@ const struct command command_run = {
 		"  mayfly run -l node -c 'console.log(6 * 7)'\n"
 		"  cat words.txt | mayfly run --timeout 10s -- sort -u\n",
 	.options = OPTIONS(OPTION_LANGUAGE, OPTION_CODE, OPTION_FILE, OPTION_OUT, WISH_VM_OPTIONS,
-			   OPTION_SAVE_TO, OPTION_TIMEOUT, OPTION_DETACH, OPTION_IDEMPOTENCY_KEY,
-			   OPTION_JSON, OPTION_ACCEL),
+			   OPTION_SAVE_TO, OPTION_TIMEOUT, OPTION_FRESH, OPTION_DETACH,
+			   OPTION_IDEMPOTENCY_KEY, OPTION_JSON, OPTION_ACCEL),
 	.takes_rest = true,
 	.main = run,
 };

@@ -121,7 +121,9 @@ static void load_memory(struct choices *choices)
 	}
 
 	/* A page that is mapped past the end of the file would be a SIGBUS here. */
-	if (mem_layer_map(&mem, fd, &err))
+	scoped_page_set extents = { 0 };
+
+	if (mem_layer_map(&mem, fd, &extents, &err))
 		for (size_t page = 0; page < LAYER_PAGES; page++)
 			(void)*(volatile uint8_t *)(mem.host + page * GUEST_PAGE);
 	guest_mem_release(&mem);

@@ -44,8 +44,10 @@ static struct guest *guest_new(void)
 	guest->pagemap_fd = open_pagemap();
 	guest->delta = mem_delta_new(&guest->mem);
 	pattern_fill(guest->mem.host, STOCK_PAGES * GUEST_PAGE, 0);
-	must(mem_layer_save(&guest->mem, guest->pagemap_fd, stock_fd, &guest->err) &&
-	     mem_layer_map(&guest->mem, stock_fd, &guest->err));
+	scoped_page_set extents = { 0 };
+
+	must(mem_layer_save(&guest->mem, NULL, guest->pagemap_fd, stock_fd, &guest->err) &&
+	     mem_layer_map(&guest->mem, stock_fd, &extents, &guest->err));
 	return guest;
 }
 

@@ -12,6 +12,7 @@
 
 struct rig {
 	struct guest_mem original, clone;
+	struct page_set extents; /* the clone's */
 	int pagemap_fd;
 	int fd; /* an empty file */
 	struct error err;
@@ -36,6 +37,7 @@ static int tear_down(void **state)
 
 	guest_mem_release(&rig->original);
 	guest_mem_release(&rig->clone);
+	page_set_release(&rig->extents);
 	close(rig->pagemap_fd);
 	close(rig->fd);
 	free(rig);
@@ -190,12 +192,18 @@ static void limit_on_reads_drops_the_highest_and_nothing_that_was_written(NO_STA
 
 static void save_layer(struct rig *rig)
 {
-	assert_true(mem_layer_save(&rig->original, rig->pagemap_fd, rig->fd, &rig->err));
+	assert_true(mem_layer_save(&rig->original, NULL, rig->pagemap_fd, rig->fd, &rig->err));
+}
+
+static bool map_layer(struct rig *rig)
+{
+	page_set_release(&rig->extents);
+	return mem_layer_map(&rig->clone, rig->fd, &rig->extents, &rig->err);
 }
 
 static void expect_clone_equals_original(struct rig *rig)
 {
-	assert_true(mem_layer_map(&rig->clone, rig->fd, &rig->err));
+	assert_true(map_layer(rig));
 	assert_true(memcmp(rig->clone.host, rig->original.host, rig->clone.len) == 0);
 }
 
@@ -208,6 +216,22 @@ static void scattered_memory_survives_a_layer(void **state)
 		rig->original.host[random_below(&seed, rig->original.len)] = (uint8_t)i;
 	rig->original.host[0] = rig->original.host[rig->original.len - 1] = 1;
 	save_layer(rig);
+	expect_clone_equals_original(rig);
+}
+
+static void layer_of_a_clone_has_the_pages_that_it_never_touched(void **state)
+{
+	struct rig *rig = *state;
+	scoped_fd int first = rig->fd;
+
+	memset(rig->original.host, 'a', PAGES / 2 * GUEST_PAGE);
+	assert_true(mem_layer_save(&rig->original, NULL, rig->pagemap_fd, first, &rig->err));
+	assert_true(map_layer(rig));
+	rig->clone.host[0] = rig->original.host[0] = 'b';
+	rig->fd = file_with(NULL, 0);
+	assert_true(
+		mem_layer_save(&rig->clone, &rig->extents, rig->pagemap_fd, rig->fd, &rig->err));
+	assert_int_equal(ftruncate(first, 0), 0);
 	expect_clone_equals_original(rig);
 }
 
@@ -228,7 +252,7 @@ static void clone_writes_to_its_own_copy_and_only_that_counts_as_written(void **
 
 	memset(rig->original.host, 'a', 3 * GUEST_PAGE);
 	save_layer(rig);
-	assert_true(mem_layer_map(&rig->clone, rig->fd, &rig->err));
+	assert_true(map_layer(rig));
 	*page_of(&rig->clone, 1) = 'b';
 	assert_true(all_zero(page_of(&rig->clone, 3), 1) && *page_of(&rig->clone, 0) == 'a');
 	assert_true(page_set_add_touched(&touched, &rig->clone, rig->pagemap_fd, &rig->err));
@@ -263,7 +287,7 @@ static void damaged_layer_is_refused(void **state)
 	for (size_t i = 0; i < ARRAY_LEN(flaws); i++) {
 		save_layer(rig);
 		patch(rig->fd, flaws[i].offset, flaws[i].value);
-		assert_false(mem_layer_map(&rig->clone, rig->fd, &rig->err));
+		assert_false(map_layer(rig));
 		assert_contains(rig->err.message, "damaged");
 	}
 }
@@ -278,7 +302,7 @@ static void layer_with_too_many_extents_is_refused(void **state)
 		page_set_add(&extents, page, PAGE_WRITTEN);
 	assert_true(page_set_write(&extents, rig->fd, &rig->err));
 	assert_int_equal(ftruncate(rig->fd, (1 + PAGES) * GUEST_PAGE), 0);
-	assert_false(mem_layer_map(&rig->clone, rig->fd, &rig->err));
+	assert_false(map_layer(rig));
 	assert_contains(rig->err.message, "damaged");
 }
 
@@ -294,6 +318,7 @@ int main(void)
 		cmocka_unit_test(coarsening_closes_the_smallest_gaps_first),
 		cmocka_unit_test(limit_on_reads_drops_the_highest_and_nothing_that_was_written),
 		TEST(scattered_memory_survives_a_layer),
+		TEST(layer_of_a_clone_has_the_pages_that_it_never_touched),
 		TEST(pages_of_zeros_take_no_room),
 		TEST(clone_writes_to_its_own_copy_and_only_that_counts_as_written),
 		TEST(damaged_layer_is_refused),

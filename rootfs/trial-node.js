@@ -1,0 +1,3 @@
+// What the first clone with a waiting Node runs; see trial.sh.
+
+console.log(1);
