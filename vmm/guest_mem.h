@@ -29,6 +29,12 @@ struct guest_mem {
 /* Maps `len` bytes of zeros, at guest address 0 and around [hole_start, hole_end). */
 bool guest_mem_init(struct guest_mem *mem, uint64_t len, guest_addr_t hole_start,
 		    guest_addr_t hole_end, struct error *err);
+/*
+ * For a guest that boots, where first touches are most of the time: each then brings 2 MiB, if the
+ * host allows it. A clone is better off without, since it writes a little here and there.
+ */
+void guest_mem_prefer_huge_pages(const struct guest_mem *mem);
+
 void guest_mem_release(struct guest_mem *mem);
 
 /*

@@ -27,7 +27,7 @@ struct run {
 
 struct mem_delta mem_delta_new(const struct guest_mem *mem)
 {
-	return (struct mem_delta){ mem, bitmap_new(mem->len / GUEST_PAGE) };
+	return (struct mem_delta){ mem, .pages = bitmap_new(mem->len / GUEST_PAGE) };
 }
 
 void mem_delta_release(struct mem_delta *delta)
@@ -65,6 +65,15 @@ static bool note_written(struct mem_delta *delta, int pagemap_fd, struct error *
 	return true;
 }
 
+/* Most of a huge page may never have been touched. */
+static void leave_out_zeros(struct mem_delta *delta)
+{
+	for (struct bit_run run = { 0 }; bitmap_next_run(&delta->pages, &run);)
+		for (uint64_t page = run.first; page < run.first + run.count; page++)
+			if (all_zero(delta->mem->host + page * GUEST_PAGE, GUEST_PAGE))
+				bitmap_set(&delta->pages, page, 1, false);
+}
+
 bool mem_delta_save(struct mem_delta *delta, int pagemap_fd, const struct state *state, int sock,
 		    struct error *err)
 {
@@ -75,6 +84,8 @@ bool mem_delta_save(struct mem_delta *delta, int pagemap_fd, const struct state 
 
 	if (!note_written(delta, pagemap_fd, err))
 		return false;
+	if (delta->is_over_zeros)
+		leave_out_zeros(delta);
 	for (struct bit_run run = { 0 }; bitmap_next_run(&delta->pages, &run); header.run_count++)
 		buf_add(&runs, &(struct run){ (uint32_t)run.first, (uint32_t)run.count },
 			sizeof(struct run));

@@ -15,6 +15,7 @@
 struct mem_delta {
 	const struct guest_mem *mem;
 	struct bitmap pages; /* as far as is known; pagemap shows those written since */
+	bool is_over_zeros;  /* there is no layer, so a page of zeros need not be saved */
 };
 
 struct mem_delta mem_delta_new(const struct guest_mem *mem);

@@ -157,9 +157,12 @@ bool vm_boot(struct vm *vm, const struct vmm_request *request, int *fds, struct 
 	struct boot_plan plan = { fds[VMM_FD_KERNEL], fds[VMM_FD_INITRAMFS], DEVICE_COUNT };
 
 	vm->is_stock = request->layer_count == 0;
-	return add_memory(vm, request, err) && open_layers(vm, request, fds + VMM_BOOT_FDS, err) &&
-	       assemble(vm, fds, err) && arch_boot(&vm->kvm, &vm->mem, &plan, err) &&
-	       start_vcpus(vm, err);
+	if (!add_memory(vm, request, err))
+		return false;
+	guest_mem_prefer_huge_pages(&vm->mem);
+	vm->delta.is_over_zeros = true;
+	return open_layers(vm, request, fds + VMM_BOOT_FDS, err) && assemble(vm, fds, err) &&
+	       arch_boot(&vm->kvm, &vm->mem, &plan, err) && start_vcpus(vm, err);
 }
 
 /* Devices come last, since one that is loaded may raise an interrupt. */

@@ -4,7 +4,7 @@
 
 #include "common/agent_protocol.h"
 
-#define RETRY_MS 2
+#define RETRY_SHARE 32 /* of the time so far */
 #define OUTPUT_QUOTED_BYTES 600
 
 json_t *agent_request(const char *op)
@@ -176,12 +176,17 @@ bool agent_rehearse_network(const struct machine *machine, struct wait wait, str
 	       agent_ask(machine, take(request), wait, err);
 }
 
-/* Until the agent listens, the guest's kernel turns each call away. */
+/*
+ * Until the agent listens, the guest's kernel turns each call away. That takes from its boot, so
+ * the slower the boot, the fewer the calls.
+ */
 bool agent_await(const struct machine *machine, struct wait wait, struct error *err)
 {
+	int64_t began_at = now_ms();
+
 	while (!agent_ask(machine, agent_request("ping"), wait, err))
 		if (err->kind != ERROR_CLOSED || now_ms() >= wait.deadline ||
-		    !io_pause(wait_at_most(wait, RETRY_MS), err))
+		    !io_pause(wait_at_most(wait, 1 + (now_ms() - began_at) / RETRY_SHARE), err))
 			return false;
 	return true;
 }

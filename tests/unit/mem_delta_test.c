@@ -38,14 +38,13 @@ static struct guest *guest_new(void)
 {
 	struct guest *guest = NEW(struct guest);
 	scoped_fd int stock_fd = file_with(NULL, 0);
+	scoped_page_set extents = { 0 };
 
 	must(guest_mem_init(&guest->mem, PAGES * GUEST_PAGE, GUEST_ADDR(GiB(3)), GUEST_ADDR(GiB(4)),
 			    &guest->err));
 	guest->pagemap_fd = open_pagemap();
 	guest->delta = mem_delta_new(&guest->mem);
 	pattern_fill(guest->mem.host, STOCK_PAGES * GUEST_PAGE, 0);
-	scoped_page_set extents = { 0 };
-
 	must(mem_layer_save(&guest->mem, NULL, guest->pagemap_fd, stock_fd, &guest->err) &&
 	     mem_layer_map(&guest->mem, stock_fd, &extents, &guest->err));
 	return guest;
@@ -102,6 +101,25 @@ static struct guest *clone_of(struct guest *guest, bool share)
 static void expect_equal(const struct guest *a, const struct guest *b)
 {
 	assert_true(memcmp(a->mem.host, b->mem.host, a->mem.len) == 0);
+}
+
+static void guest_that_booted_on_huge_pages_saves_only_what_it_wrote(NO_STATE)
+{
+	struct guest_mem mem;
+	struct error err;
+
+	must(guest_mem_init(&mem, MiB(8), GUEST_ADDR(GiB(3)), GUEST_ADDR(GiB(4)), &err));
+	assert_int_equal((uintptr_t)mem.host % MiB(2), 0);
+	guest_mem_prefer_huge_pages(&mem);
+
+	struct mem_delta delta = mem_delta_new(&mem);
+
+	delta.is_over_zeros = true;
+	memset(mem.host, 0, MiB(4));
+	page_of(&mem, 3)[GUEST_PAGE - 1] = *page_of(&mem, 700) = 1;
+	assert_int_equal(pages_saved(&delta), 2);
+	mem_delta_release(&delta);
+	guest_mem_release(&mem);
 }
 
 static void each_generation_holds_all_changes_and_nothing_else(NO_STATE)
@@ -323,6 +341,7 @@ static void report_that_waited_at_the_save_is_taken_by_the_clone(NO_STATE)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(guest_that_booted_on_huge_pages_saves_only_what_it_wrote),
 		cmocka_unit_test(each_generation_holds_all_changes_and_nothing_else),
 		cmocka_unit_test(clones_share_long_runs_and_copy_short_ones),
 		cmocka_unit_test(of_very_many_runs_only_the_longest_are_mapped),
