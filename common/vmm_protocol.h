@@ -37,7 +37,9 @@ enum vmm_op {
 	/* Has no reply: the connection becomes a stream to the guest's vsock `port`. */
 	VMM_OP_CONNECT,
 
-	/* Pauses a VM that was booted or restored, and writes all that VMM_OP_RESTORE needs. */
+	/* Pauses a VM that was booted or restored, and writes all that VMM_OP_RESTORE needs.
+	 * The new scratch disk comes as a copy of the old one's base.
+	 */
 	VMM_OP_SNAPSHOT,
 
 	/* Writes down the pages that the VM has touched, for other clones to map in advance. */

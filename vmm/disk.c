@@ -251,33 +251,18 @@ static bool read_now(void *context, uint64_t block, uint64_t count, uint8_t *dat
 	return true;
 }
 
-/* The first block of the base from `block` on that is not in a hole. */
-static uint64_t next_in_base(const struct disk *disk, uint64_t block)
-{
-	off_t offset = lseek(disk->fd[SOURCE_BASE], (off_t)(block * DISK_BLOCK), SEEK_DATA);
-
-	if (offset < 0)
-		return errno == ENXIO ? UINT64_MAX : block;
-	return (uint64_t)offset / DISK_BLOCK;
-}
-
 bool disk_flatten(struct disk *disk, int fd, struct error *err)
 {
 	uint8_t data[DISK_BLOCK];
 
-	for (uint64_t block = 0, next = 0; block < disk->blocks; block++) {
-		enum source source = find_block(disk, block).source;
-
-		if (source == SOURCE_BASE && block > next)
-			next = next_in_base(disk, block);
-		if (source == SOURCE_ZEROS || (source == SOURCE_BASE && block < next))
-			continue;
-		if (!read_now(disk, block, 1, data, err))
-			return false;
-		if (!all_zero(data, sizeof(data)) &&
-		    !io_pwrite(fd, data, sizeof(data), block * DISK_BLOCK, err))
-			return fail_context(err, "the snapshot's disk");
-	}
+	for (struct bit_run run = { 0 }; bitmap_next_run(&disk->written, &run);)
+		for (uint64_t block = run.first; block < run.first + run.count; block++) {
+			if (!read_now(disk, block, 1, data, err))
+				return false;
+			if ((block < disk->base_blocks || !all_zero(data, sizeof(data))) &&
+			    !io_pwrite(fd, data, sizeof(data), block * DISK_BLOCK, err))
+				return fail_context(err, "the snapshot's disk");
+		}
 	return true;
 }
 

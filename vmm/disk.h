@@ -59,7 +59,10 @@ void disk_discard(struct disk *disk, uint64_t block, uint64_t count);
 /* Waits until nothing is in flight. */
 void disk_drain(struct disk *disk);
 
-/* Writes what a drained disk holds to `fd`, sparse and in the clear: a base for other disks. */
+/*
+ * Makes `fd`, a copy of its base, a base for other disks: adds what was written, in the clear. The
+ * disk must be drained, and have no layers.
+ */
 bool disk_flatten(struct disk *disk, int fd, struct error *err);
 
 /*

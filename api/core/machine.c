@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "api/checkpoint/file_copy.h"
 #include "api/core/machine_private.h"
 #include "common/agent_protocol.h"
 
@@ -189,10 +190,19 @@ bool machine_run_then_stop(struct machine *machine, int64_t last_moment, struct 
 	return call(machine, request, NULL, MACHINE_ANSWER_TIMEOUT, err);
 }
 
-bool machine_save(struct machine *machine, enum vmm_op op, const struct unix_fds *fds,
-		  struct error *err)
+bool machine_snapshot(struct machine *machine, const struct unix_fds *fds, struct error *err)
 {
-	return call(machine, (struct vmm_request){ .op = op }, fds, SAVE_TIMEOUT, err);
+	struct vmm_request request = { .op = VMM_OP_SNAPSHOT };
+
+	if (!file_copy(machine->ground.fd[GROUND_SCRATCH], fds->fd[VMM_FD_NEW_SCRATCH], err))
+		return fail_context(err, "the snapshot's disk");
+	return call(machine, request, fds, SAVE_TIMEOUT, err);
+}
+
+bool machine_save_working_set(struct machine *machine, int fd, struct error *err)
+{
+	return call(machine, (struct vmm_request){ .op = VMM_OP_WORKING_SET },
+		    &(struct unix_fds){ 1, { fd } }, SAVE_TIMEOUT, err);
 }
 
 int machine_connect(const struct machine *machine, struct error *err)

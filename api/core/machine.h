@@ -79,9 +79,11 @@ struct machine *machine_adopt(struct machine_host *host, struct tenant *tenant,
 /* Frees a lasting machine but not its VM, for a daemon that exits. Its `gone` is called. */
 void machine_leave(struct machine *machine);
 
-/* VMM_OP_SNAPSHOT or VMM_OP_WORKING_SET, into `fds`. */
-bool machine_save(struct machine *machine, enum vmm_op op, const struct unix_fds *fds,
-		  struct error *err);
+/* Of one from machine_start() that does not last, into the empty files of `enum vmm_snapshot_fd`.
+ */
+bool machine_snapshot(struct machine *machine, const struct unix_fds *fds, struct error *err);
+
+bool machine_save_working_set(struct machine *machine, int fd, struct error *err);
 
 /* Any thread may call the rest. */
 

@@ -282,7 +282,7 @@ static bool save_working_set(const struct template *template, const struct vm_si
 	    !agent_run(clone, size, take(argv), wait, err))
 		return fail_in_guest(clone, "a clone failed its trial", err);
 	*cpu_ms += machine_cpu_ms(clone);
-	return machine_save(clone, VMM_OP_WORKING_SET, &(struct unix_fds){ 1, { fd } }, err);
+	return machine_save_working_set(clone, fd, err);
 }
 
 static bool save(const struct template *template, const struct vm_size *size, enum standby standby,
@@ -301,7 +301,7 @@ static bool save(const struct template *template, const struct vm_size *size, en
 	};
 
 	*cpu_ms += machine_cpu_ms(ready);
-	if (!machine_save(ready, VMM_OP_SNAPSHOT, &fds, err))
+	if (!machine_snapshot(ready, &fds, err))
 		return false;
 	machine_kill(ready);
 	if (!save_working_set(template, size, standby, dir_fd, parts.fd[PART_WORKING_SET], cpu_ms,

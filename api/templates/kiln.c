@@ -145,8 +145,7 @@ static bool learn_working_set(struct mould *mould, const struct client *client, 
 		return fail_errno(err, "cannot make a file in memory");
 	if (!agent_rehearse_network(run_machine(trial), WAIT_FOR(SILENCE_TIMEOUT), err))
 		return guest_blame(err);
-	if (!machine_save(run_machine(trial), VMM_OP_WORKING_SET, &(struct unix_fds){ 1, { fd } },
-			  err))
+	if (!machine_save_working_set(run_machine(trial), fd, err))
 		return false;
 	if (fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) < 0)
 		return fail_errno(err, "cannot seal a working set");

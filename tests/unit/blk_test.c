@@ -366,7 +366,7 @@ static void flattened_disk_is_a_sparse_base_with_the_same_contents(void **state)
 {
 	struct blk_guest *guest = *state;
 	scoped_heap uint8_t *model = new_contents();
-	int flat_fd = file_with(NULL, 0);
+	int flat_fd = new_base();
 	struct error err;
 
 	fill_both(guest, model, 0, 1, 0);
@@ -380,15 +380,6 @@ static void flattened_disk_is_a_sparse_base_with_the_same_contents(void **state)
 
 	expect_contents(larger, model);
 	assert_int_equal(fill_blocks(larger, 2 * BLOCKS - 1, 1, 'c'), VIRTIO_BLK_S_OK);
-
-	int again_fd = file_with(NULL, 0);
-
-	fill_both(larger, model, 90, 1, 'd'); /* in a hole of its base */
-	assert_true(disk_flatten(larger->disk, again_fd, &err));
-
-	scoped(blk_guest) *again = blk_guest_new(again_fd, file_with(NULL, 0), 2 * BLOCKS);
-
-	expect_contents(again, model);
 }
 
 static void changed_block_is_not_flattened(void **state)

@@ -12,7 +12,6 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "common/vmm_protocol.h"
 #include "vmm/pagemap_scan.h"
@@ -44,7 +43,6 @@ static const struct jail_rule device_thread[] = {
 	CALL(io_uring_enter,	"the disks, through rings that can only read and write them"),
 	CALL(pread64,		"the disks without io_uring; pagemap"),
 	CALL(pwrite64,		"the disks without io_uring; a snapshot, a working set"),
-	CALL(lseek,		"a snapshot skips the holes of the disk", IS(2, SEEK_DATA)),
 	CALL(fallocate,		"the guest has discarded blocks",
 				IS(1, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE)),
 
