@@ -3,7 +3,7 @@
 # make e2e [T='out and not cli']    the end-to-end tests, or those that pytest's -k picks
 # make soak [T=...]         those that are too long for `make test`
 # make e2e-asan, e2e-tsan [T=...]   the same, with the daemon under sanitizers
-# make bench [T=latency]    the benchmarks, or one
+# make bench [T=latency]    the benchmarks, or some; tests/bench/bench.py has the settings
 
 PYTHON ?= /usr/bin/python3
 pytest = MAYFLY_BUILD=$(BUILD) $(PYTHON) -m pytest --quiet \
@@ -32,7 +32,8 @@ $(BUILD)/unit/%.run: $(BUILD)/unit/% FORCE
 	@if setarch --addr-no-randomize $< >$@ 2>&1; then \
 		printf '  %-4s %s: %s\n' OK $< "$$(grep -c '^\[ *OK \]' $@) tests"; else cat $@; false; fi
 
-$(BIN)/mayfly-stopwatch: $(call objects,tests/bench/stopwatch.c $(API_SOURCES)) $(COMMON)
+$(BIN)/mayfly-stopwatch: $(call objects,$(wildcard tests/bench/stopwatch/*.c) $(API_SOURCES)) \
+		$(COMMON)
 	$(call link,$(EVERY_LIBRARY))
 
 include tests/jail/rules.mk tests/firecracker/rules.mk
@@ -78,5 +79,6 @@ e2e-asan e2e-tsan: e2e-%: test-build
 	MAYFLY_DAEMON_BUILD=$(BUILD)/$* $(pytest) -m 'daemon and not soak'
 
 bench: test-build
+	@setup/packages.sh bench
 	@$(MAKE) --silent $(BIN)/mayfly-stopwatch
 	@MAYFLY_BUILD=$(BUILD) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py $T

@@ -1,78 +1,98 @@
-"""How long a result takes, beside the same program as a plain process on the same host."""
+"""How long a result takes from a fresh VM, beside the same program on the same host without one."""
 
-import json
-import math
-import shlex
-import statistics
-from functools import partial
+from dataclasses import dataclass
+from pathlib import Path
 
-from host import wait_until
-
-PROGRAMS = {
-    "true": (["/usr/bin/true"], ""),
-    "print(1)": (["/usr/bin/python3", "-c", "print(1)"], "1\n"),
-}
+from stopwatch import program, run
+from table import Contender, Target, race, race_heading
 
 
-def heading(peer):
-    print(f"| ms | runs | median | p99 | {peer} | ratio |\n" + "| --- " * 6 + "|")
+@dataclass(frozen=True)
+class Work:
+    name: str
+    argv: list
+    stdout: str = ""
+    language: str | None = None
+    template: str = "base"
+
+    def by_mayfly(self, **fields):
+        """Code is sent as code, which an interpreter that is already there may take."""
+        what = {"language": self.language, "code": self.argv[-1]} if self.language else {}
+        return run(
+            (what or {"argv": self.argv}) | {"template": self.template} | fields, self.stdout
+        )
+
+    def prestarted(self, daemon):
+        """The first run makes the snapshot with that interpreter."""
+        job = self.by_mayfly()
+        daemon.run(**job["body"])
+        job["expected"]["prestarted"] = True
+        return job
+
+    def step(self, **fields):
+        return program([Path(self.argv[0]).name, *self.argv[1:]], self.stdout, **fields)
+
+    def by_firecracker(self, peers, prestarted=False):
+        """The name and the job. With Mayfly's pre-started interpreter, only the VMMs differ."""
+        if not prestarted:
+            return "Firecracker's restore", peers.firecracker_restore(self.step())
+        step = self.step(expected={"standby": True})
+        job = peers.firecracker_restore(step, standby=self.language)
+        return "Firecracker's restore, with Mayfly's pre-started interpreter", job
+
+    def without_vm(self, peers, target=None):
+        """An emulated CPU translates code anew for each address, and a clone's do not change."""
+        args = (self.template, self.argv, self.stdout)
+        fixed = peers.plain(*args) | {"fixed_addresses": True}
+        return [
+            Contender("plain process", peers.plain(*args), target),
+            *[Contender("plain process, at fixed addresses", fixed)] * peers.host.emulated,
+            Contender("bubblewrap", peers.bubblewrap(*args)),
+        ]
 
 
-def plain_root(host):
-    """The emulated host's /usr is a slow network share, so the peer gets a copy on its disk."""
-    if not host.emulated:
-        return "/"
-    programs = "/usr/bin/true /usr/bin/python3 $(realpath /usr/bin/python3)"
-    libraries = "$(ldd /usr/bin/python3 | grep -o '/[^ ]*')"
-    standard = "$(python3 -c 'import os; print(os.path.dirname(os.__file__))')/{*.py,__*,encodings}"
-    root = host.dir / "plain"
-    host.sh(f"mkdir -p {root}; cp -RLp --parents {programs} {libraries} {standard} {root}; sync")
-    return root
+GROUP_BY_CODE = (Path(__file__).parent / "works/group_by.py").read_text()
+
+TRUE = Work("`true`", ["/usr/bin/true"])
+PRINT = Work("`print(1)`", ["/usr/bin/python3", "-c", "print(1)"], "1\n", "python")
+LOG = Work("`console.log(1)`", ["/usr/bin/node", "-e", "console.log(1)"], "1\n", "node")
+GROUP_BY = Work("pandas group-by", [*PRINT.argv[:2], GROUP_BY_CODE], "50400\n", "python", "data")
 
 
-def stopwatch(host, daemon, *args):
-    def is_quiet():
-        status = daemon.get("/v1/status")
-        pool = status["pool"]
-        return pool["ready"] == pool["size"] and status["capacity"]["vms_used"] == 0
-
-    wait_until(is_quiet)
-    return int(host.sh(shlex.join(map(str, [host.bin / "mayfly-stopwatch", *args])))) / 1000
-
-
-def time_run(host, daemon, fields, output=""):
-    expected = f'"stdout":{json.dumps(output)},"stderr":""'
-    return stopwatch(host, daemon, "request", expected, host.dir / "api.sock", json.dumps(fields))
-
-
-def compare(name, rounds, ours, peer):
-    """Takes samples of the two in turn, and drops the first of each."""
-    pairs = [(ours(), peer()) for _ in range(rounds + 1)]
-    row(name, *zip(*pairs[1:], strict=True))
+def measure_pooled(bench):
+    daemon = bench.daemon()
+    # The slower a peer is, the fewer rounds it gets.
+    for work, limit, share in ((PRINT, 0.5, 1), (LOG, 0.7, 2), (GROUP_BY, 0.2, 10)):
+        ours = Contender("Mayfly", work.prestarted(daemon))
+        peers = work.without_vm(bench.peers, Target("at most", limit))
+        race(bench, f"{work.name} from the pool", [ours, *peers], bench.rounds(share))
+    for name, work, fields in (
+        (f'{PRINT.name} from the pool, `"prestarted": false`', PRINT, {"prestarted": False}),
+        (f"{TRUE.name} from the pool", TRUE, {}),
+    ):
+        ours = Contender("Mayfly", work.by_mayfly(**fields))
+        race(bench, name, [ours, *work.without_vm(bench.peers)], bench.rounds(2))
 
 
-def row(name, samples, peer_samples=None):
-    median = statistics.median(samples)
-    p99 = sorted(samples)[math.ceil(len(samples) * 0.99) - 1]
-    peer = statistics.median(peer_samples) if peer_samples else None
-    against = f"{peer:.1f} | {median / peer:.2f}" if peer else " | "
-    print(f"| {name} | {len(samples)} | {median:.1f} | {p99:.1f} | {against} |", flush=True)
+def measure_unpooled(bench):
+    daemon, peers = bench.daemon(pool=0), bench.peers
+    half = Target("at most", 0.5)
+    contenders = [
+        Contender("Mayfly", PRINT.prestarted(daemon)),
+        *PRINT.without_vm(peers, Target("at most", 1.5)),
+        Contender(*PRINT.by_firecracker(peers), half),
+        Contender(*PRINT.by_firecracker(peers, prestarted=True), half),
+    ]
+    race(bench, f"{PRINT.name} with no pool", contenders, bench.rounds())
+    for name, work, fields in (
+        (f'{PRINT.name} with no pool, `"prestarted": false`', PRINT, {"prestarted": False}),
+        (f"{TRUE.name} with no pool", TRUE, {}),
+    ):
+        ours = Contender("Mayfly", work.by_mayfly(**fields))
+        race(bench, name, [ours, Contender(*work.by_firecracker(peers))], bench.rounds(4))
 
 
-def measure(host, rounds):
-    heading("plain process")
-    root = plain_root(host)
-    for pool, label in (("2", "from the pool"), ("0", "with no pool")):
-        daemon = host.daemon("--pool", pool)
-        for name, (argv, output) in PROGRAMS.items():
-            run = partial(time_run, host, daemon, {"argv": argv}, output)
-            process = partial(stopwatch, host, daemon, "process", output, root, *argv)
-            compare(f"`{name}` {label}", rounds, run, process)
-
-
-def measure_boots(host, rounds):
-    heading("plain process")
-    daemon, home = host.daemon("--pool", "0"), host.dir / "boots"
-    host.sh(f"mkdir -p {home}")
-    boots = [stopwatch(host, daemon, "boot", home) for _ in range(rounds // 2 + 1)]
-    row("cold boot to the agent's answer", boots[1:])
+def measure(bench):
+    race_heading()
+    measure_pooled(bench)
+    measure_unpooled(bench)

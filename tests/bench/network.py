@@ -1,9 +1,9 @@
 """What a network adds to a run, and how fast a guest downloads beside its host."""
 
 import statistics
-from functools import partial
 
-from latency import compare, heading, time_run
+from stopwatch import run
+from table import Contender, race, race_heading
 from world import A
 
 DOWNLOADS = 5
@@ -16,16 +16,17 @@ def connecting_to(name):
     return {"argv": ["bash", "-c", code], "network": True}
 
 
-def measure_runs(host, daemon, rounds):
-    def run(fields, output=""):
-        return partial(time_run, host, daemon, fields, output)
-
-    heading("against")
-    compare("`true` with a network, against none", rounds, run(TRUE | {"network": True}), run(TRUE))
-    inward = run(connecting_to("127.0.0.1"), "refused\n")
+def measure_runs(bench):
+    race_heading()
+    pair = [
+        Contender("with a network", run(TRUE | {"network": True})),
+        Contender("none", run(TRUE)),
+    ]
+    race(bench, "`true`", pair, bench.rounds(2))
     for how, name in (("address", A), ("name", "a.test")):
-        outward = run(connecting_to(name), "connected\n")
-        compare(f"a first connection by {how}, against loopback", rounds, outward, inward)
+        outward = Contender(f"by {how}", run(connecting_to(name), "connected\n"))
+        inward = Contender("to loopback", run(connecting_to("127.0.0.1"), "refused\n"))
+        race(bench, "a first connection", [outward, inward], bench.rounds(2))
 
 
 def megabytes_per_second(report, size):
@@ -52,8 +53,8 @@ def measure_downloads(host, daemon):
         print(f"| {scheme} | {DOWNLOADS} | {guest:.1f} | {peer:.1f} | {guest / peer:.2f} |")
 
 
-def measure(host, rounds):
-    daemon = host.daemon("--pool", "2")
-    measure_runs(host, daemon, rounds)
+def measure(bench):
+    daemon = bench.daemon()
+    measure_runs(bench)
     print()
-    measure_downloads(host, daemon)
+    measure_downloads(bench.host, daemon)

@@ -1,9 +1,9 @@
 """Runs with cached packages and from a tenant's template, beside a plain one from the pool."""
 
-from functools import partial
-
-from latency import PROGRAMS, compare, heading, row, time_run
+from latency import PRINT, TRUE
 from sandbox import Sandbox
+from stopwatch import run
+from table import Contender, print_rows, race, race_heading
 
 PACKAGES = {"packages": ["pip:tiny"]}
 STARTS = {
@@ -22,14 +22,14 @@ def make_templates(daemon):
     sandbox.kill()
 
 
-def measure(host, rounds):
-    daemon = host.daemon("--pool", "2")
-    make_templates(daemon)
-    heading("base, from the pool")
-    first = time_run(host, daemon, {"argv": ["tiny"]} | PACKAGES, "2.0\n")
-    row("the first run, which installs its packages", [first])
+def measure(bench):
+    make_templates(bench.daemon())
+    race_heading()
+    first = Contender("which installs its packages", run({"argv": ["tiny"]} | PACKAGES, "2.0\n"))
+    first.take_turn(bench)
+    print_rows("the first run", [first])
     for label, start in STARTS.items():
-        for name, (argv, output) in PROGRAMS.items():
-            ours = partial(time_run, host, daemon, {"argv": argv} | start, output)
-            base = partial(time_run, host, daemon, {"argv": argv}, output)
-            compare(f"`{name}` {label}", rounds, ours, base)
+        for work in (TRUE, PRINT):
+            ours = Contender(label, run({"argv": work.argv} | start, work.stdout))
+            base = Contender("base, from the pool", run({"argv": work.argv}, work.stdout))
+            race(bench, work.name, [ours, base], bench.rounds(2))

@@ -1,13 +1,12 @@
 """What a large workspace costs: to upload, attach, change and read."""
 
-import json
 import random
 import re
 import statistics
 import time
 
 from box import START
-from latency import stopwatch
+from stopwatch import run
 from workspace import Workspace, file_frames
 
 MIB = 1 << 20
@@ -43,12 +42,11 @@ def upload(host, workspace):
     return [*samples, heap_mib(host)]
 
 
-def attach_ms(host, daemon, mounts, rounds):
+def attach_ms(bench, mounts):
     def once(mount):
-        request = json.dumps({"argv": ["true"], "workspace": mount})
-        return stopwatch(host, daemon, "request", '"exit_code":0', host.dir / "api.sock", request)
+        return bench.time(run({"argv": ["true"], "workspace": mount}))["us"] / 1000
 
-    rows = [[once(mount) for mount in mounts] for _ in range(rounds + 1)]
+    rows = [[once(mount) for mount in mounts] for _ in range(bench.rounds(4) + 1)]
     return [statistics.median(column) for column in zip(*rows[1:], strict=True)]
 
 
@@ -60,8 +58,8 @@ def read_seconds(workspace):
     return [statistics.median(seconds[n::2]) for n in (0, 1)]
 
 
-def measure(host, rounds):
-    daemon = host.daemon()
+def measure(bench):
+    host, daemon = bench.host, bench.daemon()
     daemon.output("true")
     full, empty = Workspace(daemon), Workspace(daemon)
     print("| | measured | peer | ratio |\n" + "| --- " * 4 + "|")
@@ -82,7 +80,7 @@ def measure(host, rounds):
     )
 
     mounts = [full.name, empty.name, f"{full.name}:rw", f"{empty.name}:rw", None]
-    times = attach_ms(host, daemon, mounts, rounds)
+    times = attach_ms(bench, mounts)
     row("`true` with the full workspace, against an empty one", *times[:2], "ms")
     row("the same, writable", *times[2:4], "ms")
     row("an empty one, against none", times[1], times[4], "ms")

@@ -40,9 +40,11 @@ class Host:
 
     `dir`, `home` and whatever `sh` names are paths on that machine; `socket` is one on this.
     It lives in the `world`, if it is given one. An emulated host has no network otherwise.
+    It can read the folders in `shares`, and `folder` leads to each of the `sockets` in its `dir`.
     """
 
-    def __init__(self, folder, emulated=False, world=None):
+    def __init__(self, folder, emulated=False, world=None, shares=(), sockets=()):
+        self.folder = folder
         self.world = world
         self.emulated = emulated or not kvm_works()
         self.socket = folder / "api.sock"
@@ -58,10 +60,11 @@ class Host:
         command = ["/usr/bin/python3", "-IS", HERE / "inside/errands.py", self.dir / "errands.sock"]
         if self.emulated:
             relay = [BUILD / "bin/mayfly-emulated-host", "--home", folder, "--memory", "3G"]
-            relay += ["--share", HERE / "inside", "--share", BUILD]
+            for share in (HERE / "inside", BUILD, *shares):
+                relay += ["--share", share]
             relay += ["--net"] * bool(world)
-            for outside in (self.socket, self.remote_socket, self.errands):
-                relay += ["--forward", f"{outside}={self.dir / outside.name}"]
+            for name in (self.socket.name, self.remote_socket.name, self.errands.name, *sockets):
+                relay += ["--forward", f"{folder / name}={self.dir / name}"]
             command = [*relay, "--", *command]
         self.process = subprocess.Popen([*(world.enter if world else []), *command])
         wait_until(lambda: self.errands.exists() or self.process.poll() is not None)

@@ -1,0 +1,141 @@
+"""What many idle sandboxes cost the host, and how they and their watchers slow the daemon."""
+
+import json
+import re
+import time
+from contextlib import nullcontext
+
+from latency import PRINT
+from sandbox import Sandbox
+from stopwatch import request
+from table import (
+    Contender,
+    Target,
+    figure,
+    heading,
+    line,
+    print_rows,
+    race_heading,
+    take_turns,
+)
+
+CREATE = request("POST", "/v1/sandboxes", {"timeout_s": 7200}, state="running")
+LIST = request("GET", "/v1/sandboxes")
+POLLERS = 50
+POLLED = ("/v1/sandboxes", "/v1/vms")
+SPELLS = 3
+SETTLING_SECONDS, IDLE_SECONDS = 3, 10
+
+
+def read(host, path):
+    (text,) = host.errand("read", path)
+    return text
+
+
+def memory_mib(host):
+    """All that is neither free nor a cached file, so page tables and every slab count."""
+    kib = {
+        name: int(size) for name, size in re.findall(r"(\S+): +(\d+)", read(host, "/proc/meminfo"))
+    }
+    return (kib["MemTotal"] - kib["MemFree"] - kib["Active(file)"] - kib["Inactive(file)"]) / 1024
+
+
+def cpu_seconds(host):
+    """By the scheduler's clock. /proc/stat samples at ticks, and misses what a timer wakes."""
+    cpus = [row.split() for row in read(host, "/proc/schedstat").splitlines() if row[:3] == "cpu"]
+    return sum(int(fields[7]) for fields in cpus) / 1e9
+
+
+def idle_use(host):
+    """The whole host's memory in MiB, and its CPU in percent of a core."""
+    time.sleep(SETTLING_SECONDS)
+    used, began = cpu_seconds(host), time.monotonic()
+    time.sleep(IDLE_SECONDS)
+    percent = 100 * (cpu_seconds(host) - used) / (time.monotonic() - began)
+    return memory_mib(host), percent
+
+
+class Crowd:
+    """Idle sandboxes. Each has answered the daemon once, and has run nothing."""
+
+    def __init__(self, bench, daemon):
+        self.bench, self.daemon = bench, daemon
+
+    def grow_to(self, count):
+        missing, self.bench.vms = count - self.bench.vms, count
+        self.bench.time(CREATE | {"trials": missing, "clients": self.bench.cpus})
+
+    def time(self, job):
+        """As the bench does, but a sandbox that the job makes does not stay."""
+        if job["method"] == "GET":
+            return self.bench.time(job)
+        result = self.bench.time(job | {"keep_answer": True})
+        Sandbox(self.daemon, json.loads(result["answer"])).kill()
+        return result
+
+    def create_and_list(self):
+        count = self.bench.vms
+        pair = [Contender(f"with {count} alive", job) for job in (CREATE, LIST)]
+        take_turns(self, pair, self.bench.rounds(2))
+        pair[1].divide_by(count)
+        return pair
+
+    def close(self):
+        for about in self.daemon.sandboxes():
+            Sandbox(self.daemon, about).kill()
+        self.bench.vms = 0
+
+
+def print_idle_use(count, empty, full):
+    heading(f"the whole host, {count} idle sandboxes", "with", "without", "theirs", "target", "")
+    memory, cpu = (full[0] - empty[0]) / count, full[1] - empty[1]
+    for name, n, theirs, target in (
+        ("memory, MiB; theirs is for each", 0, memory, Target("at most", 6, " MiB")),
+        ("CPU, % of a core", 1, cpu, Target("under", 5, "%")),
+    ):
+        line(name, figure(full[n]), figure(empty[n]), figure(theirs), *target.cells(theirs))
+
+
+def print_scaling(few, many):
+    race_heading()
+    for work, base, crowded in zip(("create", "list, for each item"), few, many, strict=True):
+        base.target = Target("at most", 1.3)
+        print_rows(work, [crowded, base])
+
+
+def measure_pollers(bench, job):
+    """Spells with each kind of poller take turns with spells of none."""
+    contenders = {path: Contender(f"{POLLERS} polling `{path}`", job) for path in POLLED}
+    alone, tallies = Contender("nobody polling", job, Target("under", 1.1)), {}
+    for _ in range(min(SPELLS, bench.rounds())):
+        for path, contender in [(None, alone), *contenders.items()]:
+            pollers = {"kind": "pollers", "path": path, "clients": POLLERS} | bench.at_rest()
+            with bench.stopwatch.beside(pollers) if path else nullcontext({}) as tally:
+                for _ in range(bench.rounds(SPELLS)):
+                    contender.take_turn(bench)
+                contender.take_turn(bench, counted=True)
+            tallies.setdefault(path, []).append(tally)
+    for path, contender in contenders.items():
+        polls, unchanged, ms = (
+            sum(tally[key] for tally in tallies[path]) for key in ("polls", "unchanged", "ms")
+        )
+        contender.name += f": {1000 * polls / ms:.0f} a second, {unchanged / polls:.0%} unchanged"
+        print_rows(f"{PRINT.name} beside {bench.vms} sandboxes", [contender, alone])
+
+
+def measure(bench):
+    count, daemon = bench.setting("SANDBOXES"), bench.daemon()
+    run = PRINT.prestarted(daemon)
+    crowd = Crowd(bench, daemon)
+    try:
+        crowd.time(CREATE)
+        empty = idle_use(bench.host)
+        crowd.grow_to(max(count // 10, 1))
+        few = crowd.create_and_list()
+        crowd.grow_to(count)
+        print_idle_use(count, empty, idle_use(bench.host))
+        print()
+        print_scaling(few, crowd.create_and_list())
+        measure_pollers(bench, run)
+    finally:
+        crowd.close()
