@@ -4,17 +4,17 @@
 #include <sys/stat.h>
 
 #include "common/io.h"
+#include "vmm/bitmap.h"
 #include "vmm/state.h"
 
 /* Each costs every clone an mmap(). The zeros that joining them takes in are shared by all. */
 #define EXTENTS_MAX 32
 #define PAGES_OFFSET GUEST_PAGE
 
-static void touch(const struct guest_mem *mem, const struct page_set *set)
+static void mark(struct bitmap *pages, const struct page_set *set)
 {
-	for (const struct page_run *run = set->run; run < set->run + set->count; run++)
-		for (uint32_t page = run->first; page < run->first + run->count; page++)
-			(void)*(volatile uint8_t *)(mem->host + page * GUEST_PAGE);
+	for (size_t i = 0; set && i < set->count; i++)
+		bitmap_set(pages, set->run[i].first, set->run[i].count, true);
 }
 
 bool mem_layer_save(const struct guest_mem *mem, const struct page_set *extents, int pagemap_fd,
@@ -22,18 +22,16 @@ bool mem_layer_save(const struct guest_mem *mem, const struct page_set *extents,
 {
 	scoped_page_set touched = { 0 };
 	scoped_page_set used = { 0 };
+	scoped_bitmap pages = bitmap_new(mem->len / GUEST_PAGE);
 
-	if (extents && extents->count > 0)
-		touch(mem, extents);
 	if (!page_set_add_touched(&touched, mem, pagemap_fd, err))
 		return false;
-	for (size_t i = 0; i < touched.count; i++) {
-		const struct page_run *run = &touched.run[i];
-
-		for (uint32_t page = run->first; page < run->first + run->count; page++)
+	mark(&pages, &touched);
+	mark(&pages, extents);
+	for (struct bit_run run = { 0 }; bitmap_next_run(&pages, &run);)
+		for (uint64_t page = run.first; page < run.first + run.count; page++)
 			if (!all_zero(mem->host + page * GUEST_PAGE, GUEST_PAGE))
-				page_set_add(&used, page, PAGE_WRITTEN);
-	}
+				page_set_add(&used, (uint32_t)page, PAGE_WRITTEN);
 	for (size_t i = 0; i < used.count; i++) {
 		uint64_t start = used.run[i].first * GUEST_PAGE;
 
