@@ -14,7 +14,7 @@ enable_unless_disabled() {
 
 # A daemon that would not start must not take the place of one that works.
 check_config() {
-	/usr/bin/mayflyd --check --config /etc/mayfly/mayfly.conf --home /var/lib/mayfly >/dev/null || {
+	/usr/lib/mayfly/bin/mayflyd --check --config /etc/mayfly/mayfly.conf --home /var/lib/mayfly >/dev/null || {
 		echo "mayfly: nothing was restarted; mend that, then run \`dpkg --configure mayfly\`" >&2
 		return 1
 	}

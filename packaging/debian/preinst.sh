@@ -6,5 +6,5 @@ set -e
 if [ "$1" = upgrade ] && [ -z "$DPKG_ROOT" ] && [ -S /run/mayfly/api.sock ] &&
 	[ "$(cat /usr/lib/mayfly/vmm-protocol)" != "@PROTOCOL@" ]; then
 	echo "mayfly: this version cannot take over running sandboxes, so they are being paused"
-	env -i MAYFLY_SOCKET=/run/mayfly/api.sock /usr/bin/mayfly drain --timeout 10m
+	env -i MAYFLY_SOCKET=/run/mayfly/api.sock /usr/lib/mayfly/bin/mayfly drain --timeout 10m
 fi
