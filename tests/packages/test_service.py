@@ -1,0 +1,171 @@
+"""The life of the package on one machine, under its own units. Each test goes on from the last."""
+
+import json
+import re
+from contextlib import closing
+
+import pytest
+import readme
+from debs import DEBS, make_light_deb
+from system import System
+
+ASSETS = "/usr/lib/mayfly/share/mayfly"
+CONFIG = "/etc/mayfly/mayfly.conf"
+EXAMPLE = "/usr/share/doc/mayfly/examples/sales"
+GATE = "[Service]\nExecStartPre=sh -c 'until [ -e /run/gate ]; do sleep 0.1; done'\n"
+VMS = "/sys/fs/cgroup/mayfly.slice/mayfly-vms.service/mayfly-vms"
+
+
+@pytest.fixture(scope="module")
+def system(tmp_path_factory, world):
+    make_light_deb("old", time=1_700_000_000)
+    make_light_deb("new", time=1_750_000_000)
+    with closing(System(tmp_path_factory.mktemp("system"), world)) as system:
+        system.sh("mkdir build; ln -s /mnt/old.deb build/mayfly_old.deb")
+        for command in readme.lines("Install", "sudo"):
+            system.sh(f"USER=member; {command.removeprefix('sudo ')}")
+        yield system
+
+
+def status_of(system):
+    curl = "curl -sS --unix-socket /run/mayfly/api.sock http://localhost/v1/status"
+    return json.loads(system.sh(curl))
+
+
+class Sandbox:
+    """Has a process, whose word is only in its memory, and a file."""
+
+    def __init__(self, system, options):
+        self.system = system
+        self.id = system.sh(f"mayfly create --timeout 1h {options}").strip()
+        system.sh(f"mayfly exec -d {self.id} -- env WORD=remembered sleep 1d")
+        self.sh("echo written >file")
+
+    def sh(self, script):
+        return self.system.sh(f"mayfly exec {self.id} -- sh -c '{script}'")
+
+    def state(self):
+        listing = json.loads(self.system.sh("mayfly ps --json"))["sandboxes"]
+        return {sandbox["id"]: sandbox["state"] for sandbox in listing}.get(self.id)
+
+    def check(self):
+        script = 'cat file; grep -aoh "WORD=[a-z]\\+" /proc/[0-9]*/environ 2>/dev/null; true'
+        assert self.sh(script).split()[:2] == ["written", "WORD=remembered"]
+
+
+def lasting_vmms(system):
+    """Their uids, each with the name of its process."""
+    return system.sh("find /run/mayfly-uids -type l -printf '%f %l\\n' | sort")
+
+
+@pytest.fixture(scope="module")
+def running(system):
+    return Sandbox(system, "--allow a.test")
+
+
+@pytest.fixture(scope="module")
+def paused(system):
+    sandbox = Sandbox(system, "")
+    system.sh(f"mayfly pause {sandbox.id}")
+    return sandbox
+
+
+def check_goes_on(running):
+    running.check()
+    assert running.sh("curl -sS http://a.test/").startswith("a.test at ")
+
+
+def test_installing_starts_a_daemon_with_the_whole_jail(system):
+    assert system.sh("systemctl is-enabled mayfly; systemctl is-active mayfly").split() == [
+        "enabled",
+        "active",
+    ]
+    assert status_of(system)["jail"]["complete"]
+
+
+def test_a_member_of_the_group_runs_the_example(system):
+    system.sh(f"mayfly run -f {EXAMPLE}/sales.csv -o results {EXAMPLE}/report.py", "member")
+    assert "North,2112.00" in system.sh("cat results/summary.csv; test ! -e .local", "member")
+    assert "Mayfly is ready" in system.sh("mayfly doctor", "member")
+
+
+def test_another_user_is_told_how_to_get_in(system):
+    status, _, stderr = system.try_sh("mayfly run -- true", "stranger")
+    assert status == 125 and "usermod -aG mayfly" in stderr and "MAYFLY_HOME" in stderr
+
+
+def test_a_command_waits_through_a_restart_that_applies_the_config(system, world):
+    system.write("/etc/mayfly/network.json", json.dumps({"resolvers": world.policy["resolvers"]}))
+    system.sh(f"""printf '%s\\n' 'network = /etc/mayfly/network.json' 'open-socket = yes' \
+        'pool = 0' >>{CONFIG}""")
+    system.write("/etc/systemd/system/mayfly.service.d/gate.conf", GATE)
+    system.sh("""systemctl daemon-reload; systemctl restart --no-block mayfly
+        while [ -S /run/mayfly/api.sock ]; do sleep 0.1; done
+        mayfly ps 2>said & until grep -qs waiting said; do kill -0 $!; sleep 0.1; done
+        touch /run/gate; wait $!; test ! -e .local""")
+
+
+def test_on_an_open_socket_another_user_needs_a_key(system):
+    assert "API key is needed" in system.try_sh("mayfly ps", "stranger")[2]
+    key = system.sh("mayfly key create --tenant default", "member").strip()
+    assert system.sh(f"MAYFLY_API_KEY={key} mayfly run -- echo in", "stranger") == "in\n"
+
+
+def test_a_vmm_has_a_uid_namespaces_and_limits_of_its_own(system, running):
+    pid = system.sh(f"cat {VMS}/vm-*/cgroup.procs").strip()
+    status = dict(re.findall(r"(\w+):\t(.*)", system.sh(f"cat /proc/{pid}/status")))
+    assert int(status["Uid"].split()[0]) >= 1900000000 and int(status["CapBnd"], 16) == 0
+    assert status["NSpid"].split()[-1] == "1" and system.sh(f"ls /proc/{pid}/root") == ""
+    assert system.sh(f"cat {VMS}/vm-*/cpu.max {VMS}/vm-*/memory.swap.max") == "125000 100000\n0\n"
+
+
+@pytest.mark.parametrize("how", ["restart", "kill --signal KILL"])
+def test_sandboxes_outlast_the_daemon(system, running, paused, how):
+    daemon, vmms = system.daemon_pid(), lasting_vmms(system)
+    system.sh(f"systemctl {how} mayfly; while [ -e /proc/{daemon} ]; do sleep 0.1; done")
+    assert (running.state(), paused.state()) == ("running", "paused")
+    assert system.daemon_pid() not in (0, daemon) and lasting_vmms(system) == vmms != ""
+    check_goes_on(running)
+
+
+def test_an_upgrade_restarts_nothing_while_the_config_is_wrong(system, running, paused):
+    daemon = system.daemon_pid()
+    line = int(system.sh(f"echo 'max-vm = 3' >>{CONFIG}; wc -l <{CONFIG}"))
+    status, _, stderr = system.try_sh("dpkg --install /mnt/new.deb")
+    assert status != 0 and f'{CONFIG}:{line}: unknown key "max-vm"' in stderr
+    assert system.daemon_pid() == daemon
+    running.check()
+
+
+def test_sandboxes_outlast_an_upgrade(system, running, paused):
+    daemon, vmms = system.daemon_pid(), lasting_vmms(system)
+    (DEBS / "old.erofs").unlink()
+    system.sh(f"sed -i '$d' {CONFIG}; dpkg --configure mayfly")
+    assert system.daemon_pid() not in (0, daemon) and lasting_vmms(system) == vmms
+    assert "(deleted)" in system.sh(f"readlink /proc/$(cat {VMS}/vm-*/cgroup.procs)/exe")
+    check_goes_on(running)
+    system.sh(f"mayfly resume {paused.id}")
+    paused.check()
+    system.sh(f"mayfly kill {paused.id}")
+
+
+def test_new_vms_start_after_an_upgrade(system):
+    assert system.sh("mayfly run -- echo new", "member") == "new\n"
+    assert status_of(system)["jail"]["complete"]
+
+
+def test_an_upgrade_to_another_protocol_pauses_sandboxes_first(system, running):
+    system.sh("""echo 0 >/usr/lib/mayfly/vmm-protocol
+        DPKG_ROOT= /var/lib/dpkg/info/mayfly.preinst upgrade""")
+    assert running.state() == "paused"
+    system.sh("systemctl restart mayfly")
+    system.try_sh(f"mayfly resume {running.id}")
+    check_goes_on(running)
+
+
+def test_purging_pauses_sandboxes_and_keeps_the_data(system, running):
+    system.sh(f"touch {ASSETS}/data.erofs; rm /etc/mayfly/network.json")
+    assert "/var/lib/mayfly stays" in system.sh("dpkg --purge mayfly")
+    system.sh("""for path in /usr/lib/mayfly /usr/bin/mayfly /etc/mayfly /run/mayfly; do
+        test ! -e $path; done; test -s /var/lib/mayfly/mayfly.db; ! pgrep '^mayfly'""")
+    assert "memory" in system.sh("ls /var/lib/mayfly/checkpoints")
