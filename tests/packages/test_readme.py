@@ -1,4 +1,4 @@
-"""The README's commands, as they stand there. test_service.py and test_installed.py run the rest."""
+"""The README's commands, as they stand there. The other two files here run `make` and `sudo`."""
 
 import json
 import os

@@ -1,0 +1,4 @@
+FROM base
+WORKDIR /srv/greeter
+COPY greet.py .
+ENV GREETING="Hello from a template"
