@@ -2,7 +2,7 @@
 # Installs what this host lacks of packages.list, and asks for sudo once if anything will need it.
 # It is silent when there is nothing to do.
 #
-# Usage: packages.sh run|install|test|test-packages|bench|lint
+# Usage: packages.sh run|install|test|test-packages|go|bench|lint
 #        packages.sh --needs-emulation    succeeds if this host has no hardware KVM
 # MAYFLY_HOST_ROOT names a folder to read /etc/os-release, /proc/cpuinfo and /dev/kvm from.
 set -euo pipefail
@@ -57,6 +57,7 @@ wanted() {
 	install) groups='build|guest|emulation' ;;
 	test) groups='build|guest|emulation|test' ;;
 	test-packages) groups='build|guest|emulation|test|packages' ;;
+	go) groups='build|guest|emulation|test|go' ;;
 	bench) groups='build|guest|emulation|test|bench' ;;
 	lint) groups='build|test|lint' ;;
 	esac
@@ -135,8 +136,8 @@ case $mode in
 	needs_emulation
 	exit
 	;;
-run | install | test | test-packages | bench | lint) ;;
-*) die "usage: $0 run|install|test|test-packages|bench|lint|--needs-emulation" ;;
+run | install | test | test-packages | go | bench | lint) ;;
+*) die "usage: $0 run|install|test|test-packages|go|bench|lint|--needs-emulation" ;;
 esac
 
 missing=()
