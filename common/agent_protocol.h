@@ -46,7 +46,12 @@
  *		agent: STARTED (STDOUT | STDERR)* ENDED (FILE FILE_DATA*)* DONE
  *
  *		ENDED has "status" (as from wait()), "timed_out", "out_of_memory", "wall_ms",
- *		"cpu_ms" and "peak_memory_bytes". What it left running is killed.
+ *		"cpu_ms", "peak_memory_bytes" and "standby". What it left running is killed.
+ *
+ * "standby"	"kind": "python", "node" or "pandas". Is done once that interpreter has started and
+ *		waits; it fails on a version that it does not know. The next "run" is given to it
+ *		if nothing would differ (docs/standby.md), and its ENDED says so. For a VM that
+ *		ends with that run, and whose files change only through it.
  *
  * "signal"	"process", "signal": signals that run's process group.
  *
@@ -57,7 +62,7 @@
  *
  *		A command's ITEM has "id", "pid", "argv", "user", "cwd", "terminal", "tag", "note",
  *		"timeout_ms", "started_ms", "output_bytes", "dropped_bytes" and at last "end", which
- *		is as ENDED, with "cancelled".
+ *		is as ENDED, with "cancelled" in place of "standby".
  *
  * "command.list"	ITEM* DONE. Here and below, "running" passes over those that have ended.
  *

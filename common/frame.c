@@ -127,6 +127,22 @@ bool frame_write_json(int fd, enum frame_type type, const json_t *object, struct
 	return frame_write(fd, type, text.data, text.len, wait, err);
 }
 
+void frame_add(struct buf *out, enum frame_type type, const void *data, size_t len)
+{
+	struct header header = { (uint8_t)type, htobe32((uint32_t)len) };
+
+	buf_add(out, &header, sizeof(header));
+	buf_add(out, data, len);
+}
+
+void frame_add_json(struct buf *out, enum frame_type type, const json_t *object)
+{
+	scoped_buf text = { 0 };
+
+	json_add_to_buf(&text, object);
+	frame_add(out, type, text.data, text.len);
+}
+
 bool frame_write_bytes(int fd, enum frame_type type, const char *data, size_t len, struct wait wait,
 		       struct error *err)
 {

@@ -69,6 +69,10 @@ bool frame_write(int fd, enum frame_type type, const void *data, size_t len, str
 bool frame_write_json(int fd, enum frame_type type, const json_t *object, struct wait wait,
 		      struct error *err);
 
+/* Each adds a whole frame to `out`, for a writer who sends several at once. */
+void frame_add(struct buf *out, enum frame_type type, const void *data, size_t len);
+void frame_add_json(struct buf *out, enum frame_type type, const json_t *object);
+
 /* Writes any number of bytes in as many frames as they need; none for none. */
 bool frame_write_bytes(int fd, enum frame_type type, const char *data, size_t len, struct wait wait,
 		       struct error *err);

@@ -15,9 +15,20 @@
 #define AGENT_RESERVE MiB(8)
 #define MEMORY_PER_PROCESS KiB(512) /* about what a small one needs; sets how many may be */
 
+enum statistic { CPU_MICROSECONDS, PEAK_MEMORY, OOM_KILLS, STATISTIC_COUNT };
+
+static const struct {
+	const char *file, *key;
+} statistics[STATISTIC_COUNT] = {
+	[CPU_MICROSECONDS] = { "cpu.stat", "usage_usec " },
+	[PEAK_MEMORY] = { "memory.peak", "" },
+	[OOM_KILLS] = { "memory.events", "\noom_kill " },
+};
+
 struct cgroup {
 	int parent_fd;
 	int fd;
+	int statistic_fd[STATISTIC_COUNT]; /* kept from the first reading, or -1 */
 	char name[24];
 };
 
@@ -64,6 +75,7 @@ struct cgroup *cgroup_new(int parent_fd, int64_t id, struct error *err)
 	struct cgroup *cgroup = NEW(struct cgroup);
 
 	snprintf(cgroup->name, sizeof(cgroup->name), "%ld", id);
+	memset(cgroup->statistic_fd, -1, sizeof(cgroup->statistic_fd));
 	cgroup->parent_fd = parent_fd;
 	cgroup->fd = make_folder(parent_fd, cgroup->name, err);
 
@@ -78,6 +90,8 @@ void cgroup_free(struct cgroup *cgroup)
 {
 	struct error ignored;
 
+	for (enum statistic i = 0; i < STATISTIC_COUNT; i++)
+		close_fd(&cgroup->statistic_fd[i]);
 	if (cgroup->fd >= 0) {
 		cgroup_kill(cgroup);
 		cgroup_await_empty(cgroup, WAIT_FOR(SECONDS(5)), &ignored);
@@ -141,18 +155,20 @@ bool cgroup_freeze_all(int parent_fd, bool frozen, struct error *err)
 	return true;
 }
 
-static int64_t read_statistic(const struct cgroup *cgroup, const char *file, const char *key)
+static int64_t read_statistic(struct cgroup *cgroup, enum statistic which)
 {
-	scoped_fd int fd = openat(cgroup->fd, file, O_RDONLY | O_CLOEXEC);
+	int *fd = &cgroup->statistic_fd[which];
 
-	return read_number(fd, key);
+	if (*fd < 0)
+		*fd = openat(cgroup->fd, statistics[which].file, O_RDONLY | O_CLOEXEC);
+	return read_number(*fd, statistics[which].key);
 }
 
-struct cgroup_usage cgroup_usage(const struct cgroup *cgroup)
+struct cgroup_usage cgroup_usage(struct cgroup *cgroup)
 {
 	return (struct cgroup_usage){
-		.cpu_ms = read_statistic(cgroup, "cpu.stat", "usage_usec ") / 1000,
-		.peak_memory_bytes = read_statistic(cgroup, "memory.peak", ""),
-		.out_of_memory = read_statistic(cgroup, "memory.events", "\noom_kill ") > 0,
+		.cpu_ms = read_statistic(cgroup, CPU_MICROSECONDS) / 1000,
+		.peak_memory_bytes = read_statistic(cgroup, PEAK_MEMORY),
+		.out_of_memory = read_statistic(cgroup, OOM_KILLS) > 0,
 	};
 }

@@ -34,4 +34,5 @@ bool cgroup_join(const struct cgroup *cgroup);
 void cgroup_kill(const struct cgroup *cgroup);
 bool cgroup_await_empty(const struct cgroup *cgroup, struct wait wait, struct error *err);
 
-struct cgroup_usage cgroup_usage(const struct cgroup *cgroup);
+/* For one thread at a time. The first call costs the most. */
+struct cgroup_usage cgroup_usage(struct cgroup *cgroup);

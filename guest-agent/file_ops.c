@@ -231,7 +231,8 @@ static bool do_write_tree(struct operation *op, struct error *err)
 	return subject_of(&it, op, err) &&
 	       (upload_make_folder(it.path, 0755, &it.user) ||
 		fail_file(err, "cannot make the folder %s", it.path)) &&
-	       upload_tree(op->reader, it.path, &it.user, UPLOAD_WHOLE, err);
+	       upload_tree(op->reader,
+			   &(struct upload){ it.path, &it.user, .manner = UPLOAD_WHOLE }, err);
 }
 
 const struct operation_kind file_operations[] = {

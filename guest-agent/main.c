@@ -1,4 +1,5 @@
 /* mayfly-agent: the guest's PID 1. It brings the system up, serves the host and reaps orphans. */
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -68,6 +69,14 @@ static bool serve(struct agent *agent, int listener, struct error *err)
 	return fail_errno(err, "cannot poll");
 }
 
+/* Without a console they start closed, and a task's streams would then clash with our files. */
+static void fill_standard_streams(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/", O_RDONLY);
+}
+
 int main(void)
 {
 	struct agent agent = {
@@ -81,6 +90,7 @@ int main(void)
 		log_line("this program is the init of a Mayfly guest");
 		return 125;
 	}
+	fill_standard_streams();
 	signal(SIGPIPE, SIG_IGN);
 	setpriority(PRIO_PROCESS, 0, NICENESS);
 

@@ -38,7 +38,7 @@ static struct sockaddr ipv4(uint32_t address)
 	return both.any;
 }
 
-static bool configure_interfaces(struct error *err)
+static bool configure_interfaces(bool has_nic, struct error *err)
 {
 	scoped_fd int sock = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
@@ -70,7 +70,7 @@ static bool configure_interfaces(struct error *err)
 		{ SIOCSARP, &neighbour, "make the gateway a neighbour" },
 	};
 
-	for (size_t i = 0; i < ARRAY_LEN(steps); i++)
+	for (size_t i = 0; i < (has_nic ? ARRAY_LEN(steps) : 1); i++)
 		if (ioctl(sock, steps[i].request, steps[i].argument) < 0)
 			return fail_errno(err, "cannot %s", steps[i].purpose);
 	return true;
@@ -78,11 +78,13 @@ static bool configure_interfaces(struct error *err)
 
 bool network_start(struct error *err)
 {
-	for (size_t i = 0; i < ARRAY_LEN(switches); i++)
+	bool has_nic = if_nametoindex(NIC) != 0;
+
+	for (size_t i = 0; has_nic && i < ARRAY_LEN(switches); i++)
 		if (!io_write_setting(AT_FDCWD, switches[i], "1", err))
 			return false;
 	small_file_replace("/etc/resolv.conf", "nameserver " GUEST_NET_RESOLVER_TEXT "\n");
-	return configure_interfaces(err);
+	return configure_interfaces(has_nic, err);
 }
 
 /* The start of a question about a link, or of news of one. The kernel drops what does not fit. */

@@ -6,6 +6,7 @@
 /*
  * Sets both up for good, whether or not there is a link, so that a clone has nothing left to do.
  * While the link is down nothing routes to eth0, and no frame is ever sent but a program's.
+ * A guest of another VMM may have no eth0, and gets lo alone.
  */
 bool network_start(struct error *err);
 

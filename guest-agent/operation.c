@@ -8,6 +8,7 @@
 #include "guest-agent/network.h"
 #include "guest-agent/port.h"
 #include "guest-agent/run.h"
+#include "guest-agent/standby.h"
 #include "guest-agent/thread.h"
 #include "guest-agent/usage.h"
 #include "guest-agent/watch_ops.h"
@@ -83,6 +84,7 @@ static bool do_signal(struct operation *op, struct error *err)
 
 static const struct operation_kind own_operations[] = {
 	{ "run", run_perform },
+	{ "standby", standby_start },
 	{ "signal", do_signal },
 	{ "ping", do_ping },
 	{ "configure", do_configure },
@@ -145,6 +147,7 @@ static void operation_free(struct operation *op)
 {
 	if (op->process)
 		process_free(op->process);
+	buf_release(&op->held);
 	json_decref(op->request);
 	frame_reader_free(op->reader);
 	close(op->sock);
@@ -161,7 +164,8 @@ static void *serve(void *arg)
 		json_object_update_new(answer,
 				       json_pack("{so ss*}", "error", json_text(err.message),
 						 "kind", agent_kind_name(err.kind)));
-	frame_write_json(op->sock, FRAME_DONE, answer, WAIT_FOREVER, &err);
+	frame_add_json(&op->held, FRAME_DONE, answer);
+	io_write(op->sock, op->held.data, op->held.len, WAIT_FOREVER, &err);
 	operation_free(op);
 	return NULL;
 }

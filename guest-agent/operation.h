@@ -17,6 +17,7 @@ struct agent {
 	struct commands *commands;
 	struct watchers *watchers;
 	struct guest_workspace *workspace;
+	struct standby *_Atomic standby; /* or NULL */
 };
 
 /* One connection from the host. */
@@ -26,6 +27,7 @@ struct operation {
 	struct frame_reader *reader;
 	json_t *request;
 	struct process *process; /* freed after the answer, which need not wait for that */
+	struct buf held;	 /* whole frames, to go in one write with the answer */
 };
 
 /* A table of these ends with a zeroed one. */

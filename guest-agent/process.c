@@ -3,7 +3,10 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
+
+#include "guest-agent/standby/protocol.h"
 
 struct processes {
 	int cgroup_fd;
@@ -57,26 +60,44 @@ static void forget(struct process *process)
 		set_timer(process->table);
 }
 
-static void note_end(struct processes *table, pid_t pid, int status)
+/* Whether it has stopped in place of an exit. If so, `status` becomes that exit's. */
+static bool read_farewell(const struct process *process, int *status)
+{
+	uint64_t word = 0;
+	struct iovec ours = { &word, sizeof(word) };
+	struct iovec theirs = { (void *)process->farewell_at,
+				sizeof(word) }; // NOLINT(*-int-to-ptr)
+
+	if (!process->farewell_at || process_vm_readv(process->pid, &ours, 1, &theirs, 1, 0) < 0 ||
+	    word - STANDBY_FAREWELL > UINT8_MAX)
+		return false;
+	*status = W_EXITCODE((uint8_t)word, 0);
+	return true;
+}
+
+static void note_change(struct processes *table, pid_t pid, int status)
 {
 	scoped_lock(&table->lock);
 	struct process *process;
+	bool is_stopped = WIFSTOPPED(status);
 
 	LIST_FOREACH(process, &table->running, entry)
-		if (process->pid == pid) {
-			forget(process);
-			process->status = status;
-			eventfd_write(process->ended_fd, 1);
-			return;
-		}
+		if (process->pid == pid)
+			break;
+	if (!process || (is_stopped && !read_farewell(process, &status)))
+		return;
+	forget(process);
+	process->status = status;
+	process->bade_farewell = is_stopped;
+	eventfd_write(process->ended_fd, 1);
 }
 
 void processes_reap(struct processes *table)
 {
 	int status;
 
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-		note_end(table, pid, status);
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;)
+		note_change(table, pid, status);
 }
 
 int processes_timer_fd(const struct processes *table)
@@ -137,12 +158,15 @@ static void enlist(struct process *process)
 	process->is_listed = true;
 }
 
-static void set_deadline(struct process *process, int64_t deadline)
+void process_assign(struct process *process, int64_t number, int64_t began_at, int64_t timeout_ms)
 {
 	scoped_lock(&process->table->lock);
 
-	process->deadline = deadline;
-	set_timer(process->table);
+	process->number = number;
+	if (timeout_ms > 0 && process->is_listed) {
+		process->deadline = began_at + timeout_ms;
+		set_timer(process->table);
+	}
 }
 
 /*
@@ -168,8 +192,7 @@ struct process *process_start(struct processes *table, int64_t number, struct sp
 	enlist(process);
 	if (!spawn(plan, &process->pid, err))
 		return NULL;
-	if (timeout_ms > 0)
-		set_deadline(process, now_ms() + timeout_ms);
+	process_assign(process, number, now_ms(), timeout_ms);
 	return take(process);
 }
 

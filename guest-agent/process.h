@@ -18,9 +18,12 @@ struct process {
 	int64_t deadline;
 	struct cgroup *cgroup;
 
-	int ended_fd; /* becomes readable when the next two are there */
+	_Atomic uint64_t farewell_at; /* a standby's (standby/protocol.h), or 0 */
+
+	int ended_fd; /* becomes readable when the next three are there */
 	_Atomic int status;
 	atomic_bool timed_out;
+	atomic_bool bade_farewell; /* so it is only stopped, and has started nothing */
 };
 
 struct processes *processes_new(struct error *err);
@@ -41,6 +44,9 @@ bool processes_signal(struct processes *table, int64_t number, int signal, struc
 /* After `timeout_ms`, unless that is 0, it is killed with all that it started. */
 struct process *process_start(struct processes *table, int64_t number, struct spawn *plan,
 			      int64_t timeout_ms, struct error *err);
+
+/* Gives one that was started in advance its number, and a timeout that runs from `began_at`. */
+void process_assign(struct process *process, int64_t number, int64_t began_at, int64_t timeout_ms);
 
 /* Signals it `alone`, or its group. ERROR_CONFLICT once it has ended. */
 bool process_signal(struct process *process, int signal, bool alone, struct error *err);

@@ -107,6 +107,15 @@ static int child_main(void *arg)
 	return child->plan->error == ENOENT ? 127 : 126;
 }
 
+const char **spawn_list(const json_t *array)
+{
+	const char **list = xcalloc(json_array_size(array) + 1, sizeof(*list));
+
+	for (size_t i = 0; i < json_array_size(array); i++)
+		list[i] = json_string_value(json_array_get(array, i));
+	return list;
+}
+
 bool spawn(struct spawn *plan, pid_t *pid, struct error *err)
 {
 	_Alignas(16) char stack[CHILD_STACK_BYTES];

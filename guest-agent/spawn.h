@@ -18,5 +18,8 @@ struct spawn {
 	const char *culprit; /* the folder or the program */
 };
 
+/* An array of strings as `argv` or `env`. The caller frees the list alone. */
+const char **spawn_list(const json_t *array);
+
 /* The child leads a session of its own. `*pid` is set before it first runs. */
 bool spawn(struct spawn *plan, pid_t *pid, struct error *err);

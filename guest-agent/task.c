@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "common/agent_protocol.h"
+#include "guest-agent/standby.h"
 #include "guest-agent/upload.h"
 
 #define LINGER_MS 200
@@ -21,14 +22,15 @@ struct task *task_new(struct operation *op, struct input *input, struct error *e
 {
 	scoped(task) *task = NEW(struct task);
 	const json_t *linger = json_object_get(op->request, "linger_ms");
+	struct upload upload = { task->cwd, &task->account, .manner = UPLOAD_FOR_TASK };
 
 	task->streams = (struct streams){ input, { -1, -1 } };
 	task->linger_ms = linger ? json_integer_value(linger) : LINGER_MS;
 	if (!account_of(&task->account, op->request, err) ||
 	    !account_path(&task->account, op->request, "cwd", task->cwd, err) ||
-	    !check_folder(task->cwd, err) ||
-	    !upload_tree(op->reader, task->cwd, &task->account, UPLOAD_FOR_TASK, err))
+	    !check_folder(task->cwd, err) || !upload_tree(op->reader, &upload, err))
 		return NULL;
+	task->got_setup_files = upload.has_setup_files;
 	return take(task);
 }
 
@@ -58,58 +60,61 @@ static int open_input(struct task *task, const struct operation *op, struct erro
 	return fd;
 }
 
-/* The caller frees the array alone. */
-static const char **string_list(const json_t *array)
+static bool start_fresh(struct task *task, struct operation *op, int64_t number, struct spawn *plan,
+			struct error *err)
 {
-	const char **list = xcalloc(json_array_size(array) + 1, sizeof(*list));
-
-	for (size_t i = 0; i < json_array_size(array); i++)
-		list[i] = json_string_value(json_array_get(array, i));
-	return list;
+	task->started_at = now_ms();
+	task->process = process_start(op->agent->processes, number, plan,
+				      operation_number(op, "timeout_ms"), err);
+	if (task->process && plan->error != 0)
+		task->complaint = xasprintf("mayfly: %.1000s: %s\n", plan->culprit,
+					    plan->error == ENOENT && !strchr(plan->culprit, '/')
+						    ? "command not found"
+						    : strerror(plan->error));
+	return task->process != NULL;
 }
 
-static bool start_with(struct task *task, struct operation *op, int64_t number, const int stdio[3],
-		       struct error *err)
+static bool start_on_terminal(struct task *task, struct operation *op, int64_t number,
+			      struct spawn plan, struct error *err)
 {
-	bool has_terminal = task->streams.input->is_terminal;
-	scoped_json *variables = environment_for(&op->agent->environment, &task->account,
-						 has_terminal, json_object_get(op->request, "env"));
-	scoped_heap const char **argv = string_list(json_object_get(op->request, "argv"));
-	scoped_heap const char **env = string_list(variables);
-	struct spawn plan = { argv,	 env,	&task->account,
-			      task->cwd, stdio, .has_terminal = has_terminal };
+	const json_t *size = json_object_get(op->request, "terminal");
+	scoped_fd int terminal = streams_add_terminal(&task->streams, size, &task->account, err);
 
-	if (!argv[0])
-		return fail(err, "the request names no program");
-	task->started_at = now_ms();
-	task->process = process_start(op->agent->processes, number, &plan,
-				      operation_number(op, "timeout_ms"), err);
-	if (task->process && plan.error != 0)
-		task->complaint = xasprintf("mayfly: %.1000s: %s\n", plan.culprit,
-					    plan.error == ENOENT && !strchr(plan.culprit, '/')
-						    ? "command not found"
-						    : strerror(plan.error));
-	return task->process != NULL;
+	plan.stdio = (int[]){ terminal, terminal, terminal };
+	standby_dismiss(op->agent);
+	return terminal >= 0 && start_fresh(task, op, number, &plan, err);
+}
+
+static bool start_on_pipes(struct task *task, struct operation *op, int64_t number,
+			   struct spawn plan, struct error *err)
+{
+	scoped_fd int input = open_input(task, op, err);
+
+	plan.stdio = &input;
+	if (input < 0)
+		return false;
+	if (standby_offer(op, number, &plan, task))
+		return true;
+
+	scoped_fd int output = streams_add_pipe(&task->streams, STDOUT_FILENO, &task->account, err);
+	scoped_fd int errors = streams_add_pipe(&task->streams, STDERR_FILENO, &task->account, err);
+
+	plan.stdio = (int[]){ input, output, errors };
+	return output >= 0 && errors >= 0 && start_fresh(task, op, number, &plan, err);
 }
 
 bool task_start(struct task *task, struct operation *op, int64_t number, struct error *err)
 {
-	const json_t *size = json_object_get(op->request, "terminal");
-	struct streams *streams = &task->streams;
+	bool has_terminal = json_object_get(op->request, "terminal");
+	scoped_json *variables = environment_for(&op->agent->environment, &task->account,
+						 has_terminal, json_object_get(op->request, "env"));
+	scoped_heap const char **argv = spawn_list(json_object_get(op->request, "argv"));
+	scoped_heap const char **env = spawn_list(variables);
+	struct spawn plan = { argv, env, &task->account, task->cwd, .has_terminal = has_terminal };
 
-	if (size) {
-		scoped_fd int terminal = streams_add_terminal(streams, size, &task->account, err);
-
-		return terminal >= 0 &&
-		       start_with(task, op, number, (int[]){ terminal, terminal, terminal }, err);
-	}
-
-	scoped_fd int input = open_input(task, op, err);
-	scoped_fd int output = streams_add_pipe(streams, STDOUT_FILENO, &task->account, err);
-	scoped_fd int errors = streams_add_pipe(streams, STDERR_FILENO, &task->account, err);
-
-	return input >= 0 && output >= 0 && errors >= 0 &&
-	       start_with(task, op, number, (int[]){ input, output, errors }, err);
+	if (!argv[0])
+		return fail(err, "the request names no program");
+	return (has_terminal ? start_on_terminal : start_on_pipes)(task, op, number, plan, err);
 }
 
 bool task_carry(struct task *task, struct outlet outlet, struct feeder *feeder, struct error *err)
@@ -122,8 +127,8 @@ bool task_carry(struct task *task, struct outlet outlet, struct feeder *feeder, 
 			   err))
 		return false;
 	task->ended_at = now_ms();
-	return streams_carry(&task->streams, outlet, feeder, -1, task->ended_at + task->linger_ms,
-			     err);
+	return task->process->bade_farewell || streams_carry(&task->streams, outlet, feeder, -1,
+							     task->ended_at + task->linger_ms, err);
 }
 
 json_t *task_report(const struct task *task)
@@ -134,6 +139,6 @@ json_t *task_report(const struct task *task)
 	return json_pack("{si sb sb sI sI sI}", "status", (int)process->status, "timed_out",
 			 (bool)process->timed_out, "out_of_memory", usage.out_of_memory, "wall_ms",
 			 (json_int_t)(task->ended_at - task->started_at), "cpu_ms",
-			 (json_int_t)usage.cpu_ms, "peak_memory_bytes",
+			 (json_int_t)(usage.cpu_ms - task->cpu_ms_before), "peak_memory_bytes",
 			 (json_int_t)usage.peak_memory_bytes);
 }

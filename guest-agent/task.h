@@ -11,6 +11,9 @@ struct task {
 	struct process *process;
 	char *complaint; /* why the program did not start, or NULL */
 	int64_t linger_ms, started_at, ended_at;
+	bool got_setup_files;  /* see upload.h */
+	bool is_prestarted;    /* a standby has become it */
+	int64_t cpu_ms_before; /* what that had used by then */
 };
 
 /*

@@ -125,28 +125,36 @@ static bool make(struct draft *draft, const struct file_entry *entry, const stru
 	       fchmod(draft->fd, entry->mode) == 0;
 }
 
+/* A link could lead a later file anywhere. */
+static bool may_be_setup(const struct file_entry *entry)
+{
+	return entry->type == FILE_SYMLINK || starts_with(entry->path, ".local") ||
+	       (*entry->path == '/' && !starts_with(entry->path, "/tmp/"));
+}
+
 /*
  * A task's file with no time of its own is dated a second back. The kernel's file times tick
  * coarsely, and a quick change would otherwise leave no trace.
  */
-static bool begin_entry(struct draft *draft, const struct frame *frame, const char *folder,
-			const struct account *owner, enum upload_manner manner, struct error *err)
+static bool begin_entry(struct draft *draft, const struct frame *frame, struct upload *upload,
+			struct error *err)
 {
 	scoped_json *object = frame_json(frame, err);
 	struct file_entry entry;
 
 	if (!object || !file_entry_from_json(&entry, object, err))
 		return false;
-	draft->path =
-		*entry.path == '/' ? xstrdup(entry.path) : xasprintf("%s/%s", folder, entry.path);
+	upload->has_setup_files |= may_be_setup(&entry);
+	draft->path = *entry.path == '/' ? xstrdup(entry.path)
+					 : xasprintf("%s/%s", upload->folder, entry.path);
 	draft->mtime = (struct timespec){ entry.mtime_s, entry.mtime_ns };
-	if (entry.mtime_s == 0 && manner == UPLOAD_FOR_TASK)
+	if (entry.mtime_s == 0 && upload->manner == UPLOAD_FOR_TASK)
 		draft->mtime.tv_sec = wall_ms() / 1000 - 1;
-	return make(draft, &entry, owner, manner) || fail_file(err, "cannot store %s", entry.path);
+	return make(draft, &entry, upload->owner, upload->manner) ||
+	       fail_file(err, "cannot store %s", entry.path);
 }
 
-bool upload_tree(struct frame_reader *reader, const char *folder, const struct account *owner,
-		 enum upload_manner manner, struct error *err)
+bool upload_tree(struct frame_reader *reader, struct upload *upload, struct error *err)
 {
 	scoped_draft draft = { .fd = -1 };
 	struct frame frame;
@@ -163,7 +171,7 @@ bool upload_tree(struct frame_reader *reader, const char *folder, const struct a
 			return false;
 		if (frame.type == FRAME_START)
 			return true;
-		if (!begin_entry(&draft, &frame, folder, owner, manner, err))
+		if (!begin_entry(&draft, &frame, upload, err))
 			return false;
 	}
 	return false;

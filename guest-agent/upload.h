@@ -8,9 +8,17 @@ enum upload_manner {
 	UPLOAD_FOR_TASK, /* at once, which is quicker: the task starts only if all are whole */
 };
 
-/* Stores FILE and FILE_DATA frames until a FRAME_START. Relative paths start from `folder`. */
-bool upload_tree(struct frame_reader *reader, const char *folder, const struct account *owner,
-		 enum upload_manner manner, struct error *err);
+struct upload {
+	const char *folder; /* where relative paths start */
+	const struct account *owner;
+	enum upload_manner manner;
+
+	/* Out: some file may be one that programs read as they start, as those in ~/.local are. */
+	bool has_setup_files;
+};
+
+/* Stores FILE and FILE_DATA frames until a FRAME_START. */
+bool upload_tree(struct frame_reader *reader, struct upload *upload, struct error *err);
 
 /*
  * Stores FILE_DATA frames until a FRAME_START, as the "file.write" `request` says, in the file that

@@ -1,0 +1,230 @@
+/*
+ * Python's standby. It stands in for main(): CPython starts as it always does, the process waits,
+ * and the task goes to the functions that Py_RunMain() would give it to. So no frame of ours lies
+ * under the task's. What is easier said in Python is in the python_*.py beside this.
+ */
+#include <dlfcn.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "guest-agent/standby/cpython.h"
+#include "guest-agent/standby/handover.h"
+
+#define EXIT_UNFLUSHED 120 /* CPython's, where the last flush fails */
+#define STILL_RUNNING (-1)
+
+/* CPython calls two of our functions with no argument that could lead here. */
+static struct {
+	PyObject *thaw, *needs_no_teardown;
+	int exit_code;
+} ending = { .exit_code = STILL_RUNNING };
+
+/* Returns the file's globals. It is no module, so sys.modules does not have it. */
+static PyObject *load(const char *name)
+{
+	char *path = handover_path_of(name);
+	FILE *file = fopen(path, "rbe");
+	PyObject *globals = PyDict_New();
+
+	handover_require(file, path);
+	if (!PyRun_FileExFlags(file, path, Py_file_input, globals, globals, true, NULL)) {
+		PyErr_Print();
+		handover_require(false, path);
+	}
+	free(path);
+	return globals;
+}
+
+#define call(globals, name, ...) \
+	PyObject_CallFunction(PyDict_GetItemString(globals, name), __VA_ARGS__)
+
+/* Takes `result`, which is NULL after an exception. */
+static bool is_true(PyObject *result)
+{
+	bool holds = result && PyObject_IsTrue(result) == 1;
+
+	PyErr_Clear();
+	Py_DecRef(result);
+	return holds;
+}
+
+/* The task's tracer or profiler does not see this call. */
+static bool call_unseen(PyObject *function)
+{
+	PyThreadState *thread = PyThreadState_Get();
+
+	PyThreadState_EnterTracing(thread);
+
+	bool result = is_true(PyObject_CallFunction(function, NULL));
+
+	PyThreadState_LeaveTracing(thread);
+	return result;
+}
+
+/* Only through this module could a task tell that objects are frozen. */
+static PyObject *thaw_and_init_gc(void)
+{
+	call_unseen(ending.thaw);
+	return PyInit_gc();
+}
+
+/* The last atexit function, by when threads have been joined. SystemExit never gives us a code. */
+static PyObject *exit_if_done(PyObject *self, PyObject *arguments)
+{
+	(void)self;
+	(void)arguments;
+	if (ending.exit_code != STILL_RUNNING && !unhandled_interrupt &&
+	    call_unseen(ending.needs_no_teardown))
+		exit(ending.exit_code);
+	return Py_BuildValue("");
+}
+
+/* When atexit lets go of that function, whether or not it has called it. */
+static void thaw_for_teardown(PyObject *capsule)
+{
+	(void)capsule;
+	call_unseen(ending.thaw);
+}
+
+static void prepare_ending(PyObject *globals)
+{
+	static const PyMethodDef last = { "exit_if_done", exit_if_done, METH_NOARGS, NULL };
+	PyObject *capsule = PyCapsule_New(&ending, NULL, thaw_for_teardown);
+
+	ending.thaw = PyDict_GetItemString(globals, "thaw");
+	ending.needs_no_teardown = PyDict_GetItemString(globals, "needs_no_teardown");
+	handover_require(
+		is_true(call(globals, "register", "N", PyCFunction_NewEx(&last, capsule, NULL))),
+		"cannot register with atexit");
+	Py_DecRef(capsule);
+	for (struct builtin_module *module = PyImport_Inittab; module->name; module++)
+		if (module->init == PyInit_gc)
+			module->init = thaw_and_init_gc;
+}
+
+static void start_interpreter(int argc, char **argv)
+{
+	PyConfig config;
+
+	handover_require(Py_Version >> 16 == CPYTHON_VERSION, "this is not Python 3.11");
+	PyConfig_InitPythonConfig(&config);
+	handover_require(PyConfig_SetBytesArgv(&config, argc, argv).type == 0 &&
+				 Py_InitializeFromConfig(&config).type == 0,
+			 "Python did not start");
+	PyConfig_Clear(&config);
+}
+
+static PyObject *list_of(char **strings)
+{
+	ssize_t count = 0;
+
+	while (strings[count])
+		count++;
+
+	PyObject *list = PyList_New(count);
+
+	for (ssize_t i = 0; i < count; i++)
+		PyList_SetItem(list, i, PyUnicode_DecodeFSDefault(strings[i]));
+	return list;
+}
+
+/* All NULL for `-c`. */
+struct script {
+	FILE *file;
+	char *path;   /* __file__ */
+	char *folder; /* sys.path[0] */
+};
+
+/* Folders, archives and files that cannot be read are left to a fresh interpreter. */
+static struct script open_script(const char *name)
+{
+	struct script script = { .folder = realpath(name, NULL) };
+	char cwd[PATH_MAX];
+	bool is_absolute = *name == '/';
+
+	handover_require(script.folder && getcwd(cwd, sizeof(cwd)) &&
+				 asprintf(&script.path, "%s%s%s", is_absolute ? "" : cwd,
+					  is_absolute ? "" : "/", name) > 0,
+			 "there is no such script");
+
+	char *slash = strrchr(script.folder, '/');
+
+	slash[slash == script.folder] = '\0';
+	handover_require(Py_IsNone(PyImport_GetImporter(PyUnicode_DecodeFSDefault(script.path))) &&
+				 (script.file = fopen(script.path, "rbe")),
+			 "it is no plain script");
+	return script;
+}
+
+static int run(const struct script *script, const char *code)
+{
+	PyCompilerFlags flags = { script->file ? 0 : PyCF_IGNORE_COOKIE, CPYTHON_MINOR };
+	char *line = NULL;
+
+	if (script->file)
+		return PyRun_AnyFileExFlags(script->file, script->path, true, &flags) != 0;
+	return asprintf(&line, "%s\n", code) < 0 || PyRun_SimpleStringFlags(line, &flags) != 0;
+}
+
+static int finish(int exit_code)
+{
+	ending.exit_code = exit_code;
+	if (Py_FinalizeEx() < 0)
+		exit_code = EXIT_UNFLUSHED;
+	if (unhandled_interrupt) {
+		signal(SIGINT, SIG_DFL);
+		kill(getpid(), SIGINT);
+		return 128 + SIGINT;
+	}
+	return exit_code;
+}
+
+/* As `python3 -c NAME`, where NAME is "python" or "pandas". */
+static int stand_by(int argc, char **argv, char **envp)
+{
+	(void)envp;
+	start_interpreter(argc, argv);
+
+	PyObject *start = load("python_start.py"), *end = load("python_end.py");
+
+	prepare_ending(end);
+
+	PyObject *pandas = strcmp(argv[argc - 1], "pandas") ? NULL : load("python_pandas.py");
+
+	handover_require(is_true(call(start, "rehearse", NULL)) &&
+				 is_true(call(end, "freeze", NULL)),
+			 "the rehearsal failed");
+
+	struct handover task = handover_await();
+	bool is_code = strcmp(task.argv[1], "-c") == 0;
+	struct script script = is_code ? (struct script){ NULL } : open_script(task.argv[1]);
+	const char *code = is_code ? task.argv[2] : NULL, *folder = script.folder ?: "";
+
+	handover_require(!pandas ||
+				 is_true(call(pandas, "adopt", "yyy", code, script.path, folder)),
+			 "importing pandas early would show");
+	handover_require(is_true(call(start, "adopt", "NNNi", list_of(task.argv),
+				      list_of(task.new_variables),
+				      PyUnicode_DecodeFSDefault(folder), task.has_input)),
+			 "cannot adopt the task");
+	handover_accept();
+	return finish(run(&script, code));
+}
+
+typedef int main_function(int argc, char **argv, char **envp);
+typedef int start_function(main_function *main, int argc, char **argv, void *init, void *fini,
+			   void *loader_fini, void *stack_end);
+
+INTERPOSED start_function start_main __asm__("__libc_start_main");
+
+int start_main(main_function *main, int argc, char **argv, void *init, void *fini,
+	       void *loader_fini, void *stack_end)
+{
+	start_function *real = (start_function *)dlsym(RTLD_NEXT, "__libc_start_main");
+
+	(void)main;
+	return real(stand_by, argc, argv, init, fini, loader_fini, stack_end);
+}

@@ -1,0 +1,93 @@
+"""Decides whether Python's teardown can be left out. See python.c.
+
+The teardown frees every object, which takes longer than a short task does. It shows only through
+finalizers. All that was there before the task is frozen, so the collector lists just the rest.
+"""
+
+import _io
+import _thread
+import _weakref
+import atexit
+import gc
+import sys
+
+del sys.modules["atexit"], sys.modules["gc"]
+
+FILES = {_io.FileIO, _io.BufferedReader, _io.BufferedWriter, _io.BufferedRandom, _io.TextIOWrapper}
+IN_MEMORY = {_io.StringIO, _io.BytesIO}
+PROXIES = {_weakref.ProxyType, _weakref.CallableProxyType}
+
+# Their callbacks only tidy tables of their own.
+TIDY_MODULES = {"weakref", "_weakrefset", "logging", "_frozen_importlib", "importlib._bootstrap"}
+TIDY_BUILTINS = {"_destroy", "_localdummy_destroyed"}
+
+# Any other library may act when its objects are freed, as SQLite does.
+INERT_LIBRARIES = {"numpy", "pandas", "_asyncio", "_bz2", "_contextvars", "_decimal", "_hashlib"}
+INERT_LIBRARIES |= {"_json", "_lzma", "_opcode", "_queue", "_typing", "_uuid", "_zoneinfo"}
+
+STREAMS = sys.stdout, sys.stderr
+preloaded: set[str] = set()
+is_frozen = False
+
+
+def register(last: object) -> bool:
+    atexit.register(last)  # type: ignore[arg-type]
+    return True
+
+
+def freeze() -> bool:
+    global is_frozen
+    preloaded.update(sys.modules)
+    gc.collect()
+    gc.freeze()
+    is_frozen = True
+    return needs_no_teardown()
+
+
+def thaw() -> None:
+    global is_frozen
+    if is_frozen:
+        is_frozen = False
+        gc.unfreeze()
+
+
+def has_finalizer(kind: type) -> bool:
+    return kind in PROXIES or any("__del__" in vars(base) for base in kind.__mro__)
+
+
+def is_tidy(callback: object) -> bool:
+    if type(callback) is type(len):
+        return callback.__name__ in TIDY_BUILTINS  # type: ignore[attr-defined]
+    return callback is None or (
+        type(callback) is type(thaw) and callback.__module__ in TIDY_MODULES
+    )
+
+
+def is_inert_module(name: str) -> bool:
+    path = object.__getattribute__(sys.modules[name], "__dict__").get("__file__") or ""
+    return not path.endswith(".so") or name.partition(".")[0] in INERT_LIBRARIES
+
+
+def are_inert(objects: list[object]) -> bool:
+    kinds = set(map(type, objects))
+    references = {kind for kind in kinds if issubclass(kind, _weakref.ref)}
+    if any(map(has_finalizer, kinds - FILES - IN_MEMORY)):
+        return False
+    return not (references or kinds & FILES) or all(
+        each.closed if type(each) in FILES else is_tidy(each.__callback__)  # type: ignore[attr-defined]
+        for each in objects
+        if type(each) in FILES or type(each) in references
+    )
+
+
+def needs_no_teardown() -> bool:
+    """An exception counts as False."""
+    if not is_frozen or _thread._count() or sys.stdout is not STREAMS[0]:
+        return False
+    if sys.stderr is not STREAMS[1] or not are_inert(gc.get_objects()):
+        return False
+    if not all(map(is_inert_module, sys.modules.keys() - preloaded)):
+        return False
+    for stream in STREAMS:
+        stream.flush()
+    return True

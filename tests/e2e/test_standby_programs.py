@@ -1,0 +1,35 @@
+"""The standbys against fresh interpreters: the image's own, on this machine and without the agent."""
+
+import pickle
+import shutil
+import subprocess
+
+import pytest
+from host import BUILD, HERE
+from standby_cases import CASES
+
+
+@pytest.fixture(scope="module")
+def compare(tmp_path_factory):
+    root = tmp_path_factory.mktemp("image")
+    image = BUILD / "share/mayfly/data.erofs"
+    subprocess.run(["fsck.erofs", f"--extract={root}", "--overwrite", image], check=True)
+    command = ["bwrap", "--unshare-all", "--die-with-parent", "--uid", "1000", "--gid", "1000"]
+    command += ["--ro-bind", root, "/", "--dev", "/dev", "--proc", "/proc"]
+    command += ["--tmpfs", "/tmp", "--tmpfs", "/home/user"]
+    command += ["--ro-bind", BUILD / "obj/standby", "/mnt", "--ro-bind", HERE / "inside", "/opt"]
+    command += ["/usr/bin/python3", "-IS", "/opt/standby_rig.py", "/mnt"]
+
+    def compare(case):
+        given = pickle.dumps(vars(case))
+        return pickle.loads(subprocess.check_output(command, input=given, timeout=300))
+
+    yield compare
+    shutil.rmtree(root)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_standby_does_what_a_fresh_interpreter_does_or_declines(compare, name):
+    on_standby, fresh = compare(CASES[name])
+    CASES[name].check(on_standby or fresh, fresh)
+    assert (on_standby is not None) == CASES[name].fits
