@@ -14,7 +14,9 @@
 
 #include "guest-agent/standby/handover.h"
 
-#define RUN_SCRIPT "_ZN4node5Realm19ExecuteBootstrapperEPKc"
+#define RUN_SCRIPT \
+	"_ZN4node8builtins13BuiltinLoader14CompileAndCallEN2v85LocalINS2_7ContextEEEPKcPNS_" \
+	"5RealmE"
 #define OUR_SCRIPT "internal/main/standby"
 #define FILE_SCRIPT "internal/main/run_main_module"
 #define EVAL_SCRIPT "internal/main/eval_string"
@@ -22,17 +24,16 @@
 #define START_MICROSECONDS_MAX 600e6
 
 typedef struct v8_object *local;
-typedef local script_runner(void *realm, const char *id);
+typedef local script_runner(void *loader, local context, const char *id, void *realm);
 
 INTERPOSED script_runner run_script __asm__(RUN_SCRIPT);
 
-void add_script(const char *id, const char *path) __asm__(
+void add_script(void *loader, const char *id, const char *path) __asm__(
 	"_ZN4node8builtins13BuiltinLoader22AddExternalizedBuiltinEPKcS3_");
 extern uint64_t start_time __asm__("_ZN4node11per_process15node_start_timeE");
 extern uint64_t time_origin[] __asm__("_ZN4node11performance10timeOriginE");
 
 void *current_isolate(void) __asm__("_ZN2v87Isolate10GetCurrentEv");
-local current_context(void *isolate) __asm__("_ZN2v87Isolate17GetCurrentContextEv");
 local new_string(void *isolate, const char *text, int type, int len) __asm__(
 	"_ZN2v86String11NewFromUtf8EPNS_7IsolateEPKcNS_13NewStringTypeEi");
 local call(local function, local context, local self, int argc, local *argv) __asm__(
@@ -85,7 +86,7 @@ static void reseed(void *isolate)
 	set_seed(generator_of(isolate), seed);
 }
 
-static bool offer(local adopt, void *isolate, const struct handover *task)
+static bool offer(local adopt, void *isolate, local context, const struct handover *task)
 {
 	local *argv = calloc((size_t)task->argc, sizeof(*argv));
 
@@ -93,18 +94,18 @@ static bool offer(local adopt, void *isolate, const struct handover *task)
 	for (int i = 0; i < task->argc; i++)
 		argv[i] = new_string(isolate, task->argv[i], 0, -1);
 
-	local verdict = call(adopt, current_context(isolate), adopt, task->argc, argv);
+	local verdict = call(adopt, context, adopt, task->argc, argv);
 
 	free(argv);
 	return verdict && is_true(verdict);
 }
 
 /* Returns the script to go on with. */
-static const char *stand_by(script_runner *real, void *realm)
+static const char *stand_by(script_runner *real, void *loader, local context, void *realm)
 {
-	add_script(OUR_SCRIPT, handover_path_of("node_start.js"));
+	add_script(loader, OUR_SCRIPT, handover_path_of("node_start.js"));
 
-	local adopt = real(realm, OUR_SCRIPT);
+	local adopt = real(loader, context, OUR_SCRIPT, realm);
 	void *isolate = current_isolate();
 	double *start_date = find_start_date();
 
@@ -117,15 +118,17 @@ static const char *stand_by(script_runner *real, void *realm)
 	move_start(start_date, uv_hrtime() - asleep_since);
 	reseed(isolate);
 	uv_setup_args(task.argc, task.argv); /* process.title is written over them */
-	handover_require(offer(adopt, isolate, &task), "it would show");
+	handover_require(offer(adopt, isolate, context, &task), "it would show");
 	handover_accept();
 	return strcmp(task.argv[1], "-e") ? FILE_SCRIPT : EVAL_SCRIPT;
 }
 
-/* As `node NAME`. Workers come by here too, with scripts of their own. */
-local run_script(void *realm, const char *id)
+/* As `node NAME`. Node's boot and its workers come by here too, with other scripts. */
+local run_script(void *loader, local context, const char *id, void *realm)
 {
 	script_runner *real = (script_runner *)dlsym(RTLD_NEXT, RUN_SCRIPT);
 
-	return real(realm, strcmp(id, FILE_SCRIPT) ? id : stand_by(real, realm));
+	if (strcmp(id, FILE_SCRIPT) == 0)
+		id = stand_by(real, loader, context, realm);
+	return real(loader, context, id, realm);
 }

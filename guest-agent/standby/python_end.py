@@ -55,12 +55,17 @@ def has_finalizer(kind: type) -> bool:
     return kind in PROXIES or any("__del__" in vars(base) for base in kind.__mro__)
 
 
-def is_tidy(callback: object) -> bool:
+def is_tidy(reference: "_weakref.ReferenceType[object]") -> bool:
+    callback = reference.__callback__
     if type(callback) is type(len):
-        return callback.__name__ in TIDY_BUILTINS  # type: ignore[attr-defined]
+        return callback.__name__ in TIDY_BUILTINS
     return callback is None or (
         type(callback) is type(thaw) and callback.__module__ in TIDY_MODULES
     )
+
+
+def is_at_rest(file: _io.FileIO) -> bool:
+    return file.closed or file.name == "<stdin>"
 
 
 def is_inert_module(name: str) -> bool:
@@ -68,26 +73,26 @@ def is_inert_module(name: str) -> bool:
     return not path.endswith(".so") or name.partition(".")[0] in INERT_LIBRARIES
 
 
-def are_inert(objects: list[object]) -> bool:
+def are_inert(objects: list) -> bool:  # type: ignore[type-arg]
     kinds = set(map(type, objects))
-    references = {kind for kind in kinds if issubclass(kind, _weakref.ref)}
     if any(map(has_finalizer, kinds - FILES - IN_MEMORY)):
         return False
-    return not (references or kinds & FILES) or all(
-        each.closed if type(each) in FILES else is_tidy(each.__callback__)  # type: ignore[attr-defined]
-        for each in objects
-        if type(each) in FILES or type(each) in references
-    )
+    checks = {kind: is_tidy for kind in kinds if issubclass(kind, _weakref.ref)}
+    checks = checks | dict.fromkeys(kinds & FILES, is_at_rest)  # type: ignore[assignment]
+    return not checks or all(checks[type(it)](it) for it in objects if type(it) in checks)
+
+
+def holds_nothing(stream: _io.TextIOWrapper) -> bool:
+    return stream.write_through and not stream.closed and "flush" not in vars(stream)
 
 
 def needs_no_teardown() -> bool:
     """An exception counts as False."""
-    if not is_frozen or _thread._count() or sys.stdout is not STREAMS[0]:
-        return False
-    if sys.stderr is not STREAMS[1] or not are_inert(gc.get_objects()):
-        return False
-    if not all(map(is_inert_module, sys.modules.keys() - preloaded)):
-        return False
-    for stream in STREAMS:
-        stream.flush()
-    return True
+    return (
+        is_frozen
+        and not _thread._count()
+        and (sys.stdout, sys.stderr) == STREAMS
+        and all(map(holds_nothing, STREAMS))  # type: ignore[arg-type]
+        and are_inert(gc.get_objects())
+        and all(map(is_inert_module, sys.modules.keys() - preloaded))
+    )

@@ -3,6 +3,7 @@
 It imports only what every Python has loaded by then.
 """
 
+import io
 import os
 import sys
 
@@ -20,14 +21,19 @@ def adopt(argv: list[str], variables: list[str], folder: str, has_input: bool) -
 
 
 def reopen_input() -> None:
-    """Each layer remembers that /dev/null can seek."""
-    text = sys.stdin
-    raw = text.buffer.raw  # type: ignore[union-attr]
-    settings = text.encoding, text.errors, "\n", text.line_buffering, text.write_through  # type: ignore[union-attr]
-    raw.__init__(0, "rb", closefd=False)
+    """The old stream remembers that /dev/null can seek."""
+    raw = io.FileIO(0, closefd=False)
     raw.name = "<stdin>"
-    text.buffer.__init__(raw, raw._blksize)  # type: ignore[misc]
-    text.__init__(text.buffer, *settings)  # type: ignore[misc]
+    old = sys.stdin
+    new = io.TextIOWrapper(
+        io.BufferedReader(raw, os.fstat(0).st_blksize),
+        old.encoding,
+        old.errors,
+        "\n",
+        write_through=True,
+    )
+    vars(new).update(vars(old))
+    vars(sys).update(stdin=new, __stdin__=new)
 
 
 def rehearse() -> bool:

@@ -104,13 +104,14 @@ CASES = {
     "python-del-in-module": python(LOUD + "import os; os.it = Loud()", shows="freed"),
     "python-generator": python("def g():\n try: yield\n finally: print('end')\nit = g(); next(it)"),
     "python-weakref": python(
-        "import _weakref\nit = {1}; r = _weakref.ref(it, lambda _: print('gone'))", shows="gone"
+        "import _weakref, os\nit = {1}; os.r = _weakref.ref(it, eval('lambda _: print(404)', {}))",
+        shows="404",
     ),
     "python-finalize": python(
         "import tempfile; d = tempfile.TemporaryDirectory(dir='.'); open(d.name + '/x', 'w').close()"
     ),
     "python-sqlite": python(
-        "import sqlite3, os\nc = sqlite3.connect('db'); c.execute('pragma journal_mode=wal'); c.execute('create table t(x)'); os.remove('db')"
+        "import sqlite3\nc = sqlite3.connect('db'); c.execute('pragma journal_mode=wal'); c.execute('create table t(x)')"
     ),
     "python-c-stdio": python(
         "import ctypes; f = ctypes.CDLL(None); f.fopen.restype = ctypes.c_void_p; f.fputs(b'kept', ctypes.c_void_p(f.fopen(b'out', b'w')))",
@@ -152,7 +153,7 @@ CASES = {
     "node-rejection": node("Promise.reject(new Error('no'))", shows="Error: no"),
     "node-exit": node("console.log('x'.repeat(1000)); process.exit(5)"),
     "node-exit-code": node(
-        "process.exitCode = 6; process.emitWarning; fs.writeFile('out', 'kept', () => {})",
+        "process.exitCode = 6; fs.writeFile('out', 'kept', () => {})",
         shows="kept",
     ),
     "node-killed": node("process.kill(process.pid, 'SIGINT'); setInterval(() => {}, 1000)"),

@@ -22,7 +22,7 @@ def compare(tmp_path_factory):
 
     def compare(case):
         given = pickle.dumps(vars(case))
-        return pickle.loads(subprocess.check_output(command, input=given, timeout=300))
+        return pickle.loads(subprocess.check_output(command, input=given, timeout=60))
 
     yield compare
     shutil.rmtree(root)

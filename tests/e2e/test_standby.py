@@ -1,0 +1,86 @@
+"""Pre-started interpreters on real VMs. test_standby_programs.py has the wide comparison."""
+
+import base64
+
+import pytest
+from client import exact
+from host import wait_until
+from standby_cases import CASES, DRAWS, FRESH_CASES, node, pandas, python
+
+ALL_CASES = CASES | FRESH_CASES
+BRIEF = ["python-code", "python-tz", "python-pth", "python-missing", "node-code"]
+FIRST = {"python": python("1"), "node": node("1"), "pandas": pandas("import pandas")}
+
+
+def request(case):
+    files = [
+        {"path": name, "content_base64": base64.b64encode(content).decode()}
+        for name, content in case.files.items()
+    ]
+    fields = {"argv": case.argv, "env": case.env, "stdin": case.stdin, "files": files}
+    return fields | {"template": "data" if case.kind == "pandas" else "base"}
+
+
+def await_standby(daemon, kind):
+    def is_ready():
+        return f"{first['template']}/{kind}" in daemon.get("/v1/status")["pool"]["standbys"]
+
+    first = request(FIRST[kind])
+    if not is_ready():
+        daemon.run(**first)
+        wait_until(is_ready, 900)
+
+
+def outcome(result):
+    files = {file["path"]: exact(file, "content") for file in result["files"] if "content" in file}
+    streams = {stream: exact(result, stream) for stream in ("stdout", "stderr")}
+    return streams | {"status": (result["reason"], result["exit_code"]), "files": files}
+
+
+def marked(names, brief):
+    return [pytest.param(name, marks=() if name in brief else pytest.mark.soak) for name in names]
+
+
+@pytest.mark.parametrize("name", marked(ALL_CASES, BRIEF))
+def test_a_run_is_the_same_with_and_without_a_standby(daemon, name):
+    case = ALL_CASES[name]
+    await_standby(daemon, case.kind)
+    first = daemon.run(**request(case), return_files=True)
+    fresh = daemon.run(**request(case), return_files=True, prestarted=False)
+    case.check(outcome(first), outcome(fresh))
+    assert (first.get("prestarted", False), fresh.get("prestarted", False)) == (case.fits, False)
+
+
+@pytest.mark.parametrize("kind", marked(DRAWS, ["python", "node"]))
+def test_no_two_clones_draw_the_same_numbers(daemon, kind):
+    await_standby(daemon, kind)
+    results = [daemon.run(**request(DRAWS[kind])) for _ in range(2)]
+    assert [(result["prestarted"], result["exit_code"]) for result in results] == [(True, 0)] * 2
+    first, second = (result["stdout"].split() for result in results)
+    assert first and all(one != other for one, other in zip(first, second, strict=True))
+
+
+def test_a_standby_reports_its_end_like_any_task(daemon):
+    def run(code, **fields):
+        result = daemon.run(language="python", code=code, **fields)
+        assert result["prestarted"]
+        return result["reason"], result["exit_code"], result["stdout"], result["stderr"]
+
+    await_standby(daemon, "python")
+    assert run("print(1)") == ("exited", 0, "1\n", "")
+    assert run("print(1); exit('why')") == ("exited", 1, "1\n", "why\n")
+    assert run("print('x' * 200000)") == ("exited", 0, "x" * 200000 + "\n", "")
+    assert run("import os; os.kill(os.getpid(), 19)", timeout_s=0.5)[:2] == ("timeout", 124)
+
+
+def test_a_standby_takes_streamed_input_and_signals(daemon, tmp_path):
+    await_standby(daemon, "python")
+    (tmp_path / "echo.py").write_text("import sys; print(sys.stdin.seekable(), input())")
+    assert daemon.cli("run", tmp_path / "echo.py", input=b"in\n").stdout == b"False in\n"
+
+    with daemon.stream(
+        language="python", code="import time; print('up'); time.sleep(999)"
+    ) as reply:
+        daemon.call("POST", f"/v1/runs/{reply.until('up')}/signal", {"signal": 2})
+        result = reply.result()
+    assert (result["prestarted"], result["reason"], result["signal"]) == (True, "signaled", 2)
