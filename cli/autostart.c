@@ -54,14 +54,18 @@ static bool ensure_daemon(const struct site *site, enum accel accel, bool *start
 	return true;
 }
 
-/* Whether to try once more: only the system's service is known to bring its daemon back. */
+/*
+ * Whether to try again: only the system's service is known to bring its daemon back. One that still
+ * listens is on its way out. Sets `*started` once a new one has come.
+ */
 static bool await_restart(const struct site *site, struct patience *patience, bool *started)
 {
-	while (site_is_restarting(site))
+	while (site_is_restarting(site)) {
+		*started = true;
 		if (!patience_wait(patience, HANDOVER_NOTE))
 			return false;
-	*started = true;
-	return site_is_system(site);
+	}
+	return site_is_system(site) && site_listens(site);
 }
 
 static bool is_busy(const json_t *status)

@@ -8,6 +8,7 @@
 #include "common/scope.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BLANKS " \t"
 #define QUOTES "\"'"
 
@@ -85,6 +86,15 @@ static bool add_entry(struct config_file *file, char *text, unsigned line, struc
 	return true;
 }
 
+/* A line that was copied from a web page may have them. Within quotes they are meant. */
+static void blank_no_break_spaces(char *line)
+{
+	const char *quote = line + strcspn(line, QUOTES);
+
+	while ((line = strstr(line, NO_BREAK_SPACE)) && line < quote)
+		memset(line, ' ', strlen(NO_BREAK_SPACE));
+}
+
 static char *cut_line(char **rest)
 {
 	char *line = *rest, *end = line + strcspn(line, "\r\n");
@@ -109,6 +119,7 @@ bool config_file_read(struct config_file *file, const char *path, struct error *
 	for (unsigned line = 1; rest; line++) {
 		char *text = cut_line(&rest);
 
+		blank_no_break_spaces(text);
 		if (!is_spent(text) && !add_entry(file, text, line, err))
 			return config_file_blame(file, line, err);
 	}

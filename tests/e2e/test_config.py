@@ -55,6 +55,7 @@ def test_the_shipped_file_has_every_option_and_their_defaults_pass(check):
         "\ufeffnetwork = {}\r\npool = 1\r\n",
         "# a Mac's\rnetwork = {}\rpool = 1\r",
         "\n \t\n\tnetwork\t=\t{} \t\n",
+        "network\xa0=\xa0{}\xa0\n",
         'network = "{}"\n',
         "network = '{}'   # quoted\n",
         "network = {} # bare\n; pool = many\n",

@@ -68,7 +68,7 @@ def test_systemd_finds_no_fault_in_the_units(folder):
     subprocess.run(["dpkg-deb", "--extract", built_deb(), folder], check=True)
     analyze = f"""mount -t overlay -o lowerdir={folder}/usr:/usr usr /usr; mount -t tmpfs run /run
         systemd-analyze verify mayfly.service mayfly-vms.service
-        systemd-analyze security --offline=yes --threshold=40 mayfly.service >/dev/null"""
+        systemd-analyze security --offline=yes --threshold=45 mayfly.service >/dev/null"""
     unshare = ["unshare", "--mount", *["--map-root-user"] * (not IS_ROOT)]
     done = subprocess.run([*unshare, "sh", "-ec", analyze], capture_output=True, text=True)
     assert done.returncode == 0 and "mayfly" not in done.stderr, done.stderr

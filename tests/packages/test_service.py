@@ -159,7 +159,7 @@ def test_an_upgrade_to_another_protocol_pauses_sandboxes_first(system, running):
         DPKG_ROOT= /var/lib/dpkg/info/mayfly.preinst upgrade""")
     assert running.state() == "paused"
     system.sh("systemctl restart mayfly")
-    system.try_sh(f"mayfly resume {running.id}")
+    system.sh(f"mayfly resume {running.id}")
     check_goes_on(running)
 
 
@@ -168,4 +168,7 @@ def test_purging_pauses_sandboxes_and_keeps_the_data(system, running):
     assert "/var/lib/mayfly stays" in system.sh("dpkg --purge mayfly")
     system.sh("""for path in /usr/lib/mayfly /usr/bin/mayfly /etc/mayfly /run/mayfly; do
         test ! -e $path; done; test -s /var/lib/mayfly/mayfly.db; ! pgrep '^mayfly'""")
-    assert "memory" in system.sh("ls /var/lib/mayfly/checkpoints")
+    system.sh("dpkg --install /mnt/new.deb")
+    assert running.state() == "paused"
+    system.sh(f"mayfly resume {running.id}")
+    running.check()
