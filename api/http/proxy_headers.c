@@ -121,6 +121,11 @@ void proxy_headers_outbound(struct proxy_headers *headers, const struct upstream
 	*headers = (struct proxy_headers){ 0 };
 	if (prefix)
 		add(headers, "", "Content-Security-Policy", PAGE_POLICY);
+	/* Routed by headers alone, it has the API's very URLs. No cache may serve it for those. */
+	if (prefix && !*prefix) {
+		add(headers, "", "Vary", "E2b-Sandbox-Id, E2b-Sandbox-Port");
+		add(headers, "", "Cache-Control", "no-store");
+	}
 	add(headers, "", "Mayfly-Proxied", "true");
 	if (upstream->status == 101)
 		add(headers, "", "Upgrade", "websocket");

@@ -15,7 +15,7 @@ void proxy_headers_add_inbound(struct buf *head, const char *name, const char *v
 
 /* Names and values in turn, up to a NULL. */
 struct proxy_headers {
-	char *list[2 * (PROXY_HEADERS_MAX + 3) + 1];
+	char *list[2 * (PROXY_HEADERS_MAX + 5) + 1];
 	size_t count;
 };
 
