@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "api/dashboard/dashboard.h"
 #include "api/e2b/e2b.h"
 #include "api/v1/access.h"
 #include "common/tcp.h"
@@ -85,7 +86,7 @@ static const struct service *choose_service(const struct exchange *exchange)
 						   "GET /v1/openapi.yaml lists the routes",
 						   access_admit, access_leave, reply_error };
 
-	return e2b_service(exchange) ?: &v1_service;
+	return e2b_service(exchange) ?: dashboard_service(exchange) ?: &v1_service;
 }
 
 /* The socket comes last, since clients take it as the sign that the daemon is ready. */

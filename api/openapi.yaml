@@ -1285,6 +1285,42 @@ paths:
         "200": { $ref: "#/components/responses/Done" }
         default: { $ref: "#/components/responses/Error" }
 
+  /v1/session:
+    post:
+      operationId: beginSession
+      summary: Trade a key or a ticket for a secret that expires
+      description: >-
+        A session lasts 12 hours, and may do what its key may, except what is for operators alone.
+        A ticket lasts 5 minutes, and is good for one such request. Both end with their key.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                ticket: { type: [boolean, "null"], default: false, description: Make a ticket instead. }
+      responses:
+        "201":
+          description: Send `secret` as you would a key.
+          content:
+            application/json:
+              schema:
+                additionalProperties: false
+                required: [secret, role, expires_at]
+                properties:
+                  secret: { type: string, pattern: "^mfs_[0-9a-f]{40}$" }
+                  role: { enum: [tenant, dashboard, operator] }
+                  tenant: { $ref: "#/components/schemas/Name", description: Whose its runs are. }
+                  expires_at: { $ref: "#/components/schemas/Time" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: endSession
+      summary: End the session that asks
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+
   /v1/shutdown:
     post:
       operationId: shutDown

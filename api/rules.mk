@@ -1,5 +1,7 @@
 API_SOURCES := $(filter-out api/main.c api/firecracker/%,$(wildcard api/*.c api/*/*.[cS] api/*/*/*.c))
 
+include api/dashboard/rules.mk
+
 PROGRAMS += $(BIN)/mayflyd
 LIBRARY_SOURCES += $(API_SOURCES)
 

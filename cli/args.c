@@ -12,6 +12,7 @@ static const struct option_form forms[] = {
 	[OPTION_ACCEL] = { NULL, "--accel", "MODE", "auto (default), kvm or emulated" },
 	[OPTION_QUIET] = { "-q", "--quiet", NULL, "print only the ids" },
 	[OPTION_CLOSE] = { NULL, "--close", NULL, "close the loopback port, and print nothing" },
+	[OPTION_PRINT] = { NULL, "--print", NULL, "print a link, and open no browser" },
 
 	[OPTION_LANGUAGE] = { "-l", "--language", "NAME", "python, node or bash" },
 	[OPTION_CODE] = { "-c", "--code", "CODE", "the program's source, in place of FILE" },

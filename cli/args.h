@@ -12,6 +12,7 @@ enum option_id {
 	OPTION_ACCEL,
 	OPTION_QUIET,
 	OPTION_CLOSE,
+	OPTION_PRINT,
 
 	/* A task and its VM. */
 	OPTION_LANGUAGE,

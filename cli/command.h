@@ -46,6 +46,7 @@ extern const struct command command_command;
 extern const struct command command_commit;
 extern const struct command command_cp;
 extern const struct command command_create;
+extern const struct command command_dashboard;
 extern const struct command command_doctor;
 extern const struct command command_env;
 extern const struct command command_exec;

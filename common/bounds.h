@@ -56,6 +56,9 @@
 #define TENANTS_MAX 100000
 #define KEYS_MAX 100000
 #define KEY_LABEL_BYTES_MAX 200
+#define SESSIONS_PER_KEY_MAX 64 /* tickets too */
+#define SESSION_LIFETIME MINUTES(12 * 60)
+#define TICKET_LIFETIME MINUTES(5)
 #define TENANT_HELD_BYTES_MAX MiB(256) /* of requests and replies in the daemon's memory */
 #define IDEMPOTENCY_KEY_BYTES_MAX 255
 #define AUDIT_PAGE_DEFAULT 100

@@ -8,7 +8,10 @@
 
 /* E2B's SDKs insist on this prefix and lowercase hexadecimal digits. */
 #define SECRET_PREFIX "e2b_"
+#define SESSION_PREFIX "mfs_"
 #define SECRET_BYTES 20
+
+#define OWNER "owner"
 
 static const char *const role_names[ROLE_COUNT] = { "operator", "tenant", "dashboard" };
 
@@ -30,21 +33,47 @@ static bool fail_unknown(struct error *err)
 	return fail_as(err, ERROR_UNAUTHORIZED, "the API key is unknown, or has been revoked");
 }
 
+static bool fail_over(struct error *err)
+{
+	return fail_as(err, ERROR_UNAUTHORIZED,
+		       "the session has ended, or its link is old or has been used; `mayfly "
+		       "dashboard` begins another");
+}
+
+static json_t *new_secret(const char *prefix, char hash[CIPHER_HASH_CHARS + 1])
+{
+	uint8_t bytes[SECRET_BYTES];
+	char digits[2 * SECRET_BYTES + 1];
+
+	random_fill(bytes, sizeof(bytes));
+
+	json_t *secret = json_sprintf("%s%s", prefix,
+				      sodium_bin2hex(digits, sizeof(digits), bytes, sizeof(bytes)));
+
+	cipher_hash(NULL, json_string_value(secret), json_string_length(secret), hash);
+	return secret;
+}
+
 /* A secret has 160 random bits, so a plain hash is enough, and timing a lookup teaches nothing. */
 static bool look_up(const struct keys *keys, const char *secret, struct caller *caller,
 		    struct error *err)
 {
-	char hash[CIPHER_HASH_CHARS + 1];
+	bool is_key = !starts_with(secret, SESSION_PREFIX);
 
-	cipher_hash(NULL, secret, strlen(secret), hash);
+	cipher_hash(NULL, secret, strlen(secret), caller->hash);
 
-	scoped_json *rows =
-		db_query(keys->db, "key_by_hash", json_pack("{ss}", "hash", hash), DB_QUICK, err);
+	scoped_json *rows = db_query(keys->db, is_key ? "key_by_hash" : "session_by_hash",
+				     json_pack("{ss sI}", "hash", caller->hash, "now", wall_ms()),
+				     DB_QUICK, err);
 	const json_t *key = json_array_get(rows, 0);
 	const char *tenant = json_get_text(key, "tenant");
 
 	if (!key)
-		return rows && fail_unknown(err);
+		return rows && (is_key ? fail_unknown(err) : fail_over(err));
+	if (!is_key)
+		caller->proof = db_integer(key, "is_ticket") ? PROOF_TICKET : PROOF_SESSION;
+	if (!json_get_text(key, "id"))
+		return true; /* the owner's session */
 	snprintf(caller->actor, sizeof(caller->actor), "%s", json_get_text(key, "id"));
 	caller->scope = tenant ? tenants_find(keys->tenants, tenant, err) : NULL;
 	return (!tenant || caller->scope || fail_unknown(err)) &&
@@ -54,7 +83,7 @@ static bool look_up(const struct keys *keys, const char *secret, struct caller *
 bool keys_identify(const struct keys *keys, const char *secret, struct caller *caller,
 		   struct error *err)
 {
-	*caller = (struct caller){ .role = ROLE_OPERATOR, .actor = "owner" };
+	*caller = (struct caller){ .role = ROLE_OPERATOR, .actor = OWNER };
 	if (secret && !look_up(keys, secret, caller, err))
 		return false;
 	if (caller->role == ROLE_DASHBOARD)
@@ -91,23 +120,18 @@ json_t *keys_create(const struct keys *keys, enum role role, const struct tenant
 		    const char *label, struct error *err)
 {
 	char id[KEY_ID_CHARS + 1] = "", hash[CIPHER_HASH_CHARS + 1];
-	char secret[sizeof(SECRET_PREFIX) + 2 * SECRET_BYTES] = SECRET_PREFIX;
-	uint8_t bytes[SECRET_BYTES];
 
 	if (!check_new(keys, role, tenant, label, err))
 		return NULL;
 	id_fill(id, KEY_ID_CHARS);
-	random_fill(bytes, sizeof(bytes));
-	sodium_bin2hex(secret + strlen(SECRET_PREFIX), 2 * SECRET_BYTES + 1, bytes, sizeof(bytes));
-	cipher_hash(NULL, secret, strlen(secret), hash);
 
 	scoped_json *key =
 		json_pack("{ss ss ss* ss sI}", "id", id, "role", role_name(role), "tenant",
 			  tenant ? tenant->name : NULL, "label", label, "created_at", wall_ms());
 	json_t *row = json_copy(key);
 
+	json_object_set_new(key, "secret", new_secret(SECRET_PREFIX, hash));
 	json_object_set_new(row, "hash", json_string(hash));
-	json_object_set_new(key, "secret", json_string(secret));
 	return db_change(keys->db, "add_key", row, DB_DURABLE, err) ? take(key) : NULL;
 }
 
@@ -119,4 +143,53 @@ json_t *keys_revoke(const struct keys *keys, const char *id, struct error *err)
 	if (rows && json_array_size(rows) == 0)
 		fail_as(err, ERROR_NOT_FOUND, "there is no key with the id %.100s", id);
 	return json_incref(json_array_get(rows, 0));
+}
+
+/* Of two who show the same ticket at once, only one gets a row here. */
+static bool remove_session(const struct keys *keys, const struct caller *caller, struct error *err)
+{
+	scoped_json *rows =
+		db_query(keys->db, "remove_session", json_pack("{ss}", "hash", caller->hash),
+			 DB_DURABLE | DB_ESSENTIAL, err);
+
+	return rows && (json_array_size(rows) > 0 || fail_over(err));
+}
+
+static bool may_begin(const struct keys *keys, const struct caller *caller, enum proof kind,
+		      struct error *err)
+{
+	if (caller->proof == PROOF_TICKET && kind == PROOF_SESSION)
+		return remove_session(keys, caller, err);
+	return caller->proof == PROOF_KEY ||
+	       fail_as(err, ERROR_DENIED, "a session or a ticket cannot be renewed; use a key");
+}
+
+/* It is essential, since a full disk is just when an operator wants to look. */
+json_t *keys_begin_session(const struct keys *keys, const struct caller *caller, enum proof kind,
+			   struct error *err)
+{
+	if (!may_begin(keys, caller, kind, err))
+		return NULL;
+
+	char hash[CIPHER_HASH_CHARS + 1];
+	int64_t now = wall_ms();
+	int64_t expires_at = now + (kind == PROOF_TICKET ? TICKET_LIFETIME : SESSION_LIFETIME);
+	scoped_json *session =
+		json_pack("{so ss ss* sI}", "secret", new_secret(SESSION_PREFIX, hash), "role",
+			  role_name(caller->role), "tenant",
+			  caller->tenant ? caller->tenant->name : NULL, "expires_at", expires_at);
+	json_t *row = json_pack("{ss ss* si sI sI si}", "hash", hash, "key",
+				streq(caller->actor, OWNER) ? NULL : caller->actor, "is_ticket",
+				kind == PROOF_TICKET, "expires_at", expires_at, "now", now,
+				"others", SESSIONS_PER_KEY_MAX - 1);
+
+	return db_change(keys->db, "add_session", row, DB_ESSENTIAL, err) ? take(session) : NULL;
+}
+
+bool keys_end_session(const struct keys *keys, const struct caller *caller, struct error *err)
+{
+	if (caller->proof == PROOF_KEY)
+		return fail_as(err, ERROR_INVALID,
+			       "this is no session; `mayfly key rm` revokes a key");
+	return remove_session(keys, caller, err);
 }

@@ -2,16 +2,22 @@
 #pragma once
 
 #include "api/core/tenants.h"
+#include "api/store/cipher.h"
 
 #define KEY_ID_CHARS 12
 
 enum role { ROLE_OPERATOR, ROLE_TENANT, ROLE_DASHBOARD, ROLE_COUNT };
+
+/* A session stands in for a key for a while. A ticket is good for nothing but beginning one. */
+enum proof { PROOF_KEY, PROOF_SESSION, PROOF_TICKET };
 
 struct caller {
 	enum role role;
 	char actor[KEY_ID_CHARS + 1]; /* for the audit log */
 	struct tenant *scope;	      /* the only tenant that it can see; NULL for all */
 	struct tenant *tenant;	      /* whose its runs are; NULL if it can have none */
+	enum proof proof;
+	char hash[CIPHER_HASH_CHARS + 1]; /* of the secret that it showed */
 };
 
 struct keys {
@@ -40,3 +46,11 @@ json_t *keys_create(const struct keys *keys, enum role role, const struct tenant
 
 /* Returns an object with the key's "tenant", if it had one. */
 json_t *keys_revoke(const struct keys *keys, const char *id, struct error *err);
+
+/*
+ * Returns a session or a ticket for `caller`, whose own ticket it spends: an object with "secret",
+ * "role", "expires_at" in ms and, if its runs would be somebody's, that "tenant".
+ */
+json_t *keys_begin_session(const struct keys *keys, const struct caller *caller, enum proof kind,
+			   struct error *err);
+bool keys_end_session(const struct keys *keys, const struct caller *caller, struct error *err);

@@ -33,8 +33,10 @@ bool contents_admit(struct exchange *exchange, const struct route *route, struct
 	free(exchange->params[0]);
 	exchange->params[0] = xstrdup(volume->name);
 	exchange->params[1] = xstrdup(buf_text(&path));
-	return access_enter(exchange,
-			    &(struct caller){ ROLE_TENANT, "volume-token", tenant, tenant }, err);
+	return access_enter(
+		exchange,
+		&(struct caller){ ROLE_TENANT, "volume-token", .scope = tenant, .tenant = tenant },
+		err);
 }
 
 /* A workspace has one time for a file, and no owner: in a sandbox all is the user's. */

@@ -119,13 +119,20 @@ bool reply_empty(struct exchange *exchange, unsigned status)
 			     MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT));
 }
 
-bool reply_static(struct exchange *exchange, const char *type, const void *bytes, size_t len)
+bool reply_static_as(struct exchange *exchange, const char *const *headers, const void *bytes,
+		     size_t len)
 {
 	struct MHD_Response *response =
 		MHD_create_response_from_buffer(len, (void *)bytes, MHD_RESPMEM_PERSISTENT);
 
-	MHD_add_response_header(response, "Content-Type", type);
+	add_headers(response, headers);
 	return send_response(exchange, MHD_HTTP_OK, response);
+}
+
+bool reply_static(struct exchange *exchange, const char *type, const void *bytes, size_t len)
+{
+	return reply_static_as(exchange, (const char *[]){ "Content-Type", type, NULL }, bytes,
+			       len);
 }
 
 bool reply_error(struct exchange *exchange, const struct error *err)

@@ -17,6 +17,8 @@ bool reply_json_as(struct exchange *exchange, unsigned status, const char *const
 
 /* `bytes` must last as long as the program. */
 bool reply_static(struct exchange *exchange, const char *type, const void *bytes, size_t len);
+bool reply_static_as(struct exchange *exchange, const char *const *headers, const void *bytes,
+		     size_t len);
 
 unsigned reply_error_status(const struct error *err);
 

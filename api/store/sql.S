@@ -1,7 +1,7 @@
 /* The SQL files, built in as strings. A migration that has been released never changes. */
 
 #define SUBJECTS core, workspaces, vault, sandboxes
-#define MIGRATIONS 001, 002, 003, 004, 005
+#define MIGRATIONS 001, 002, 003, 004, 005, 006
 
 	.section .rodata
 	.globl	sql_queries

@@ -39,6 +39,17 @@ bool access_enter(struct exchange *exchange, const struct caller *caller, struct
 	return true;
 }
 
+/* A session that could make a key or take a backup would outlast its own end. */
+static bool check_proof(const struct caller *caller, const struct route *route, struct error *err)
+{
+	if (caller->proof == PROOF_TICKET && !(route && (route->access & TAKES_TICKETS)))
+		return fail_as(err, ERROR_UNAUTHORIZED, "a ticket is only for POST /v1/session");
+	if (caller->proof == PROOF_SESSION && route && route->access == FOR_OPERATORS)
+		return fail_as(err, ERROR_DENIED, "a session may not %s %s; use an operator's key",
+			       route->method, route->pattern);
+	return true;
+}
+
 bool access_admit(struct exchange *exchange, const struct route *route, struct error *err)
 {
 	struct caller caller;
@@ -46,7 +57,7 @@ bool access_admit(struct exchange *exchange, const struct route *route, struct e
 
 	if (!find_secret(exchange, &secret, err) ||
 	    !keys_identify(&core_of(exchange)->keys, secret, &caller, err) ||
-	    !access_enter(exchange, &caller, err))
+	    !check_proof(&caller, route, err) || !access_enter(exchange, &caller, err))
 		return false;
 	if (!route || (route->access & BIT(caller_of(exchange)->role)))
 		return true;

@@ -7,6 +7,7 @@
 #define FOR_OPERATORS BIT(ROLE_OPERATOR)
 #define FOR_RUNNERS (BIT(ROLE_OPERATOR) | BIT(ROLE_TENANT))
 #define FOR_ALL_ROLES (FOR_RUNNERS | BIT(ROLE_DASHBOARD))
+#define TAKES_TICKETS BIT(ROLE_COUNT + 1)
 
 /* The server's gate. `route` is NULL if there is none, which only a known caller gets to learn. */
 bool access_admit(struct exchange *exchange, const struct route *route, struct error *err);

@@ -3,6 +3,7 @@
 
 #include <sys/eventfd.h>
 
+#include "api/dashboard/sessions.h"
 #include "api/v1/access.h"
 #include "api/v1/accounts.h"
 #include "api/v1/fields.h"
@@ -63,6 +64,7 @@ static const struct route own_routes[] = {
 	{ 0 },
 };
 
-const struct route *const v1_routes[] = { own_routes,	 workspace_routes, sandbox_routes,
-					  inside_routes, vault_routes,	   template_routes,
-					  NULL };
+const struct route *const v1_routes[] = { own_routes,	  workspace_routes,
+					  sandbox_routes, inside_routes,
+					  vault_routes,	  template_routes,
+					  session_routes, NULL };

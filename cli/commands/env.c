@@ -1,18 +1,13 @@
 #include <fcntl.h>
-#include <sodium.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 
 #include "cli/command.h"
-#include "cli/env/porter.h"
+#include "cli/env/door.h"
 #include "cli/whole_file.h"
 #include "common/io.h"
-#include "common/paths.h"
 
 #define KEY_BYTES_MAX 200
-#define FOLDER_HASH_BYTES 16
-#define LOOPBACK "127.0.0.1:"
 
 /* Nothing is special between single quotes, so only a quote has to step outside them. */
 static void print_export(const char *name, const char *value)
@@ -25,34 +20,6 @@ static void print_export(const char *name, const char *value)
 			putchar(*value);
 	}
 	puts("'");
-}
-
-/* What is kept for one daemon. It is in the user's own home, even if that is not the daemon's. */
-static char *find_folder(const struct site *site, struct error *err)
-{
-	uint8_t hash[FOLDER_HASH_BYTES];
-	char name[2 * sizeof(hash) + 1] = "private";
-	struct site own;
-
-	if (!site->is_private) {
-		crypto_generichash(hash, sizeof(hash), (const uint8_t *)site->socket,
-				   strlen(site->socket), NULL, 0);
-		sodium_bin2hex(name, sizeof(name), hash, sizeof(hash));
-	}
-	return site_from_environment(&own, err) ? xasprintf("%s/env/%s", own.home, name) : NULL;
-}
-
-static int lock_folder(const char *folder, struct error *err)
-{
-	if (!path_make_dirs(folder, 0700, err))
-		return -1;
-
-	scoped_fd int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	if (fd >= 0 && flock(fd, LOCK_EX) == 0)
-		return take_fd(&fd);
-	fail_errno(err, "cannot lock %s", folder);
-	return -1;
 }
 
 static bool is_accepted(const struct ask *ask, const char *key)
@@ -99,43 +66,28 @@ static char *find_key(const struct ask *ask, const char *folder, struct error *e
 	return make_key(ask, path, err);
 }
 
-static char *find_url(const struct ask *ask, const char *record, struct error *err)
-{
-	scoped_reply status = REST_NO_REPLY;
-
-	if (!ask_send(ask, REST_GET("/v1/status"), &status, err))
-		return NULL;
-	if (json_get_text(status.body, "url"))
-		return xstrdup(json_get_text(status.body, "url"));
-
-	int port = porter_ensure(ask, record, err);
-
-	return port < 0 ? NULL : xasprintf("http://" LOOPBACK "%d", port);
-}
-
 /* A sandbox's ports are names below the domain, which an address cannot have. */
 static char *domain_of(const char *url)
 {
 	const char *scheme_end = strstr(url, "://");
 	const char *host = scheme_end ? scheme_end + strlen("://") : url;
-	bool is_loopback = starts_with(host, LOOPBACK) || starts_with(host, "[::1]:");
+	bool is_loopback = starts_with(host, DOOR_LOOPBACK) || starts_with(host, "[::1]:");
 	const char *rest = is_loopback ? strrchr(host, ':') : host;
 
 	return xasprintf("%s%.*s", is_loopback ? "localhost" : "", (int)strcspn(rest, "/"), rest);
 }
 
-static bool print_all(const struct ask *ask, const char *folder, const char *record,
-		      struct error *err)
+static bool print_all(const struct door *door, struct error *err)
 {
-	scoped_heap char *url = find_url(ask, record, err);
-	scoped_heap char *key = url ? find_key(ask, folder, err) : NULL;
+	scoped_heap char *url = door_open(door, err);
+	scoped_heap char *key = url ? find_key(&door->ask, door->folder, err) : NULL;
 
 	if (!key)
 		return false;
 
 	scoped_heap char *domain = domain_of(url);
 
-	print_export("MAYFLY_SOCKET", ask->site.socket);
+	print_export("MAYFLY_SOCKET", door->ask.site.socket);
 	print_export("E2B_API_URL", url);
 	print_export("E2B_SANDBOX_URL", url);
 	print_export("E2B_VOLUME_API_URL", url);
@@ -146,19 +98,11 @@ static bool print_all(const struct ask *ask, const char *folder, const char *rec
 
 static int env(const struct args *args, struct error *err)
 {
-	struct ask ask;
-	scoped_heap char *folder =
-		ask_prepare(&ask, args, err) ? find_folder(&ask.site, err) : NULL;
-	scoped_fd int lock = folder ? lock_folder(folder, err) : -1;
+	scoped(door) *door = door_find(args, err);
 
-	if (lock < 0)
+	if (!door || !(args_value(args, OPTION_CLOSE) ? door_close : print_all)(door, err))
 		return -1;
-
-	scoped_heap char *record = xasprintf("%s/port", folder);
-	bool is_done = args_value(args, OPTION_CLOSE) ? porter_stop(record, err)
-						      : print_all(&ask, folder, record, err);
-
-	return is_done ? EXIT_SUCCESS : -1;
+	return EXIT_SUCCESS;
 }
 
 const struct command command_env = {

@@ -32,6 +32,8 @@ ROUTES = {
     "GET /v1/keys": (OPERATORS, 403),
     "POST /v1/keys": (OPERATORS, 403),
     "DELETE /v1/keys/{id}": (OPERATORS, 403),
+    "POST /v1/session": (ALL, None),
+    "DELETE /v1/session": (ALL, None),
     "POST /v1/shutdown": (OPERATORS, 403),
     "GET /v1/openapi.yaml": (ALL, None),
     "POST /v1/master-key/rotate": (OPERATORS, 403),

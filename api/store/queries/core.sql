@@ -60,6 +60,20 @@ INSERT INTO keys VALUES (:id, :hash, :role, :tenant, :label, :created_at);
 -- name: remove_key
 DELETE FROM keys WHERE id = :id RETURNING tenant;
 
+-- name: session_by_hash
+SELECT id, role, tenant, is_ticket FROM sessions LEFT JOIN keys ON id = key
+WHERE sessions.hash = :hash AND expires_at > :now;
+
+-- name: add_session
+DELETE FROM sessions WHERE key IS :key AND hash NOT IN (
+    SELECT hash FROM sessions WHERE key IS :key AND expires_at > :now
+    ORDER BY expires_at DESC LIMIT :others
+);
+INSERT INTO sessions VALUES (:hash, :key, :is_ticket, :expires_at);
+
+-- name: remove_session
+DELETE FROM sessions WHERE hash = :hash RETURNING is_ticket;
+
 -- name: begin_run
 INSERT INTO runs (id, tenant) VALUES (:run, :tenant);
 INSERT INTO usage VALUES (:tenant, :now, 1, 0, 0);
