@@ -51,6 +51,8 @@ class Bench:
         self.host, self.stopwatch = host, stopwatch
         self.cpus = int(host.sh("nproc"))
         self.peers = Peers(self, shared, firecracker)
+        self.own_home = host.dir / "own"  # for VMs that no daemon starts
+        host.sh(f"mkdir {self.own_home}")
         self.vms = 0  # that are meant to stay
 
     def setting(self, name):
@@ -71,7 +73,7 @@ class Bench:
         return self.stopwatch.time(job | self.at_rest())
 
     def own_vm(self, **steps):
-        return {"kind": "own vm", "home": self.peers.dir} | steps
+        return {"kind": "own vm", "home": self.own_home} | steps
 
 
 def describe(bench):

@@ -167,18 +167,21 @@ class Peers:
         return int(free) >= MEMORY_MIB // 2
 
     def snapshot(self, standby):
-        """Firecracker's, after Mayfly's warm-up. Returns its folder."""
-        if standby:
-            job = self.firecracker_restore({"agent": {"op": "standby", "kind": standby}})
-        else:
-            warm_up = program(["bash", "-c", (ASSETS / "warm-up.sh").read_text()])
-            options = ("--api-sock", "api", "--config-file", self.firecracker_config())
-            job = self.firecracker_vm(*options, steps=[AWAIT, warm_up])
-        save = api("PUT", "/snapshot/create", snapshot_path="state", mem_file_path="memory")
-        job["steps"] += [AWAIT, api("PATCH", "/vm", state="Paused"), save]
-        job["folder"] = f"{self.dir}/{standby or 'warm'}"
-        self.bench.time(job)
-        return Path(f"{job['folder']}0")
+        """Firecracker's, after Mayfly's warm-up. Returns its folder.
+
+        An emulated host would take minutes to write all of the memory. A diff of a booted VM leaves
+        out only what was never touched, but it is whole only where there is no swap.
+        """
+        steps = [AWAIT, program(["bash", "-c", (ASSETS / "warm-up.sh").read_text()])]
+        steps += [{"agent": {"op": "standby", "kind": standby}}] if standby else []
+        kind = "Diff" if self.host.emulated else "Full"
+        files = {"snapshot_path": "state", "mem_file_path": "memory"}
+        steps += [AWAIT, api("PATCH", "/vm", state="Paused")]
+        steps += [api("PUT", "/snapshot/create", snapshot_type=kind, **files)]
+        options = ("--api-sock", "api", "--config-file", self.firecracker_config())
+        folder = f"{self.dir}/{standby or 'warm'}"
+        self.bench.time(self.firecracker_vm(*options, folder=folder, steps=steps))
+        return Path(f"{folder}0")
 
     @given_firecracker
     def firecracker_restore(self, *steps, standby=None):
