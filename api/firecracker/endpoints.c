@@ -164,27 +164,27 @@ static bool load_snapshot(const struct request *request, struct error *err)
 	return snapshot_load(request->instance, request->body, err);
 }
 
-#define GET(path, states, function) \
+#define GET(path, when, function) \
 	{ \
-		"GET", path, states, .get = (function) \
+		"GET", path, .states = (when), .get = (function) \
 	}
-#define PUT(path, states, ...) \
+#define PUT(path, when, ...) \
 	{ \
-		"PUT", path, states, .change = __VA_ARGS__ \
+		"PUT", path, .states = (when), .change = __VA_ARGS__ \
 	}
-#define PATCH(path, states, ...) \
+#define PATCH(path, when, ...) \
 	{ \
-		"PATCH", path, states, .change = __VA_ARGS__ \
+		"PATCH", path, .states = (when), .change = __VA_ARGS__ \
 	}
 
 static const struct endpoint {
 	const char *method;
 	const char *path; /* if that of a device ends with a slash, an id follows */
-	unsigned states;
 	json_t *(*get)(const struct request *request, struct error *err);
 	bool (*change)(const struct request *request, struct error *err);
 	const struct field *shape;
 	enum vmm_device_kind kind;
+	unsigned states;
 } endpoints[] = {
 	GET("/", ALWAYS, get_info),
 	GET("/version", ALWAYS, get_version),
@@ -286,8 +286,7 @@ bool endpoints_serve(struct instance *instance, const struct call *call, json_t 
 	if ((endpoint->change && !body) || (request.id && !check_id(&request, err)) ||
 	    !check_state(instance, endpoint->states, name, err))
 		return false;
-	if (endpoint->change)
-		return endpoint->change(&request, err);
-	*answer = endpoint->get(&request, err);
-	return *answer != NULL;
+	if (endpoint->get)
+		*answer = endpoint->get(&request, err);
+	return endpoint->change ? endpoint->change(&request, err) : *answer != NULL;
 }

@@ -8,6 +8,7 @@ struct call {
 	const struct buf *body;
 };
 
-/* The caller holds the instance's lock. `*answer` is left alone if the call has none. */
+/* The caller holds the instance's lock. `*answer` starts NULL, and stays so if the call has none.
+ */
 bool endpoints_serve(struct instance *instance, const struct call *call, json_t **answer,
 		     struct error *err);

@@ -97,8 +97,8 @@ void journal_log(const struct journal *journal, enum journal_level level, const 
 
 static void add_count(json_t *group, const char *name, uint64_t count)
 {
-	json_object_set_new(group, name,
-			    json_integer((json_int_t)(shape_count(group, name) + count)));
+	count += shape_count(group, name);
+	json_object_set_new(group, name, json_integer((json_int_t)count));
 }
 
 static void add_traffic(json_t *metrics, const char *name, const struct meter *meter,

@@ -15,6 +15,7 @@ KERNEL = BUILD / "share/mayfly/vmlinux"
 BOOT = {"initrd_path": f"{BUILD}/firecracker/initrd", "boot_args": "console=ttyS0 reboot=k quiet"}
 SNAPSHOT = {"snapshot_path": "snapshot", "mem_file_path": "memory"}
 MAC = "06:00:0a:09:00:02"
+HOST_MAC = "06:00:0a:09:00:01"  # which a restored guest remembers
 GUEST_ECHO = ("10.9.0.2", 7)
 TWO_A_YEAR = {"ops": {"size": 2, "refill_time": 365 * 86400_000}}
 NO_LIMIT = {"ops": {"size": 0, "refill_time": 0}}
@@ -27,7 +28,10 @@ def make_disk(name, text, size=1 << 20):
 def make_tap(name):
     Path("/proc/sys/net/ipv6/conf/default/disable_ipv6").write_text("1")
     lines = [f"tuntap add {name} mode tap", f"address add 10.9.0.1/24 dev {name}"]
-    lines += [f"link set {name} up", f"neighbour add 10.9.0.2 lladdr {MAC} dev {name}"]
+    lines += [
+        f"link set {name} address {HOST_MAC} up",
+        f"neighbour add 10.9.0.2 lladdr {MAC} dev {name}",
+    ]
     subprocess.run(["ip", "-batch", "-"], input="\n".join(lines), text=True, check=True)
 
 
