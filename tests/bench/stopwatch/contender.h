@@ -29,12 +29,17 @@ struct contender {
 	/* Checks what `run` did not, and begins the teardown without waiting for it. */
 	bool (*finish)(struct trial *trial, struct error *err);
 
-	/* Returns once nothing that it started runs. It follows `prepare`, whatever has failed. */
+	/*
+	 * Returns once nothing that it started runs. It follows `prepare`, whatever has failed.
+	 * Without it the teardown is the daemon's, and is over when that is at rest.
+	 */
 	void (*reap)(struct trial *trial);
 };
 
-/* "process": runs "argv" with "env", in the folder "root" if there is one. It prints "stdout". With
- * "fixed_addresses" its layout is not randomized. */
+/*
+ * "process": runs "argv" with "env", in the folder "root" if there is one. It prints "stdout". With
+ * "fixed_addresses" its layout is not randomized.
+ */
 extern const struct contender plain_process;
 
 /*

@@ -56,15 +56,12 @@ static void reap(struct race *race)
 		race->contender->reap(&race->trials[race->reaped++]);
 }
 
-static bool start_clock(struct race *race, struct error *err)
+static void start_clock(struct race *race)
 {
-	if (!rest_await_daemon(race->job, err))
-		return false;
 	rest_await_host();
 	if (race->counters)
 		counters_start(race->counters);
 	race->started_us = now_us();
-	return true;
 }
 
 static void stop_clock(struct race *race)
@@ -79,6 +76,7 @@ static bool run_one(struct race *race, struct error *err)
 {
 	struct trial *trial = race->trials;
 
+	start_clock(race);
 	if (!race->contender->run(trial, err))
 		return false;
 	stop_clock(race);
@@ -106,6 +104,7 @@ static bool run_many(struct race *race, struct error *err)
 	scoped_heap pthread_t *clients = xcalloc(wanted, sizeof(*clients));
 
 	race->err = err;
+	start_clock(race);
 	while (started < wanted && pthread_create(&clients[started], NULL, be_client, race) == 0)
 		started++;
 	for (size_t i = 0; i < started; i++)
@@ -113,7 +112,7 @@ static bool run_many(struct race *race, struct error *err)
 	if (started < wanted)
 		return fail(err, "cannot start %zu clients", wanted);
 	reap(race);
-	if (race->has_failed || !rest_await_daemon(race->job, err))
+	if (race->has_failed || (!race->contender->reap && !rest_await_daemon(race->job, err)))
 		return false;
 	stop_clock(race);
 	return true;
@@ -126,7 +125,7 @@ json_t *race_run(const struct contender *contender, const json_t *job, struct er
 	size_t count = number(job, "trials");
 	scoped_heap struct trial *trials = xcalloc(count, sizeof(*trials));
 	struct race race = { contender, job, counters, .trials = trials, .count = count };
-	bool is_done = prepare(&race, err) && start_clock(&race, err) &&
+	bool is_done = rest_await_daemon(job, err) && prepare(&race, err) &&
 		       (json_object_get(job, "trials") ? run_many : run_one)(&race, err);
 	scoped_json *result = race.result;
 

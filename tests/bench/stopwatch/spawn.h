@@ -3,8 +3,10 @@
 
 #include "tests/bench/stopwatch/contender.h"
 
-/* Starts the job's "argv", with its "env", in `folder`. `output` gets stdout and stderr. It dies
- * with the thread that started it, so no VM outlives an interrupted benchmark. */
+/*
+ * Starts the job's "argv", with its "env", in `folder`. `output` gets stdout and stderr. It dies
+ * with the thread that started it, so no VM outlives an interrupted benchmark.
+ */
 bool spawn_start(struct trial *trial, const char *folder, int output, struct error *err);
 
 /* Kills it, if it is there, and waits until it is gone. */
