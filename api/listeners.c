@@ -5,6 +5,8 @@
 
 #include "api/dashboard/dashboard.h"
 #include "api/e2b/e2b.h"
+#include "api/ops/monitor.h"
+#include "api/ops/routes.h"
 #include "api/v1/access.h"
 #include "common/tcp.h"
 
@@ -16,6 +18,7 @@
 struct listeners {
 	const char *socket_path;
 	struct buf certificate, key;
+	struct monitor *monitor;
 	struct server *local, *remote;
 };
 
@@ -94,10 +97,13 @@ struct listeners *listeners_start(const struct daemon_options *options, struct v
 				  struct error *err)
 {
 	scoped(listeners) *listeners = NEW(struct listeners);
-	struct server_plan local = { choose_service, v1, SILENCE_TIMEOUT, .knows_owner = true };
+	struct server_plan local = { choose_service, v1, ops_note_answer, SILENCE_TIMEOUT,
+				     .knows_owner = true };
 	struct server_plan remote = local;
 
-	if (!read_tls(options, &listeners->certificate, &listeners->key, err))
+	listeners->monitor = v1->monitor = monitor_start(v1->core, options->log_requests, err);
+	if (!listeners->monitor ||
+	    !read_tls(options, &listeners->certificate, &listeners->key, err))
 		return NULL;
 	if (options->listen) {
 		remote.knows_owner = false;
@@ -132,6 +138,8 @@ void listeners_stop(struct listeners *listeners)
 		server_stop(listeners->local);
 	if (listeners->remote)
 		server_stop(listeners->remote);
+	if (listeners->monitor)
+		monitor_stop(listeners->monitor);
 	buf_release(&listeners->certificate);
 	buf_release(&listeners->key);
 	free(listeners);

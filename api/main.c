@@ -149,6 +149,8 @@ static bool serve(const struct daemon_options *options, struct error *err)
 	struct daemon daemon = { .v1 = { .url = options->url, .shutdown_fd = shutdown_fd },
 				 .signal_fd = signal_fd };
 
+	if (options->log_json)
+		log_use_json();
 	do
 		if (lock_fd < 0 || !serve_once(&daemon, options, err))
 			return false;

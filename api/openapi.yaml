@@ -6,7 +6,8 @@ info:
     Runs each task in a microVM of its own. The daemon listens on a Unix socket, where its owner
     needs no key, and on TCP if asked to. Where a field `k`
     holds bytes, `k_base64` holds them exactly: give either in a request; a reply adds the second
-    whenever the bytes are not UTF-8. In a request, null is the same as leaving a field out.
+    whenever the bytes are not UTF-8. In a request, null is the same as leaving a field out. Every
+    reply has an `X-Request-Id`, which the daemon's log uses too.
 servers:
   - url: http://localhost
 security: [{ bearer: [] }, { apiKey: [] }, {}]
@@ -108,7 +109,7 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                signal: { type: integer, minimum: 1, maximum: 64, default: 15 }
+                signal: { type: [integer, "null"], minimum: 1, maximum: 64, default: 15 }
       responses:
         "202": { $ref: "#/components/responses/Accepted" }
         default: { $ref: "#/components/responses/Error" }
@@ -300,20 +301,20 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                template: { $ref: "#/components/schemas/Given" }
-                packages: { $ref: "#/components/schemas/Packages" }
-                cpus: { type: integer, minimum: 1, maximum: 32 }
-                memory_mib: { type: integer, minimum: 64, maximum: 262144 }
-                disk_mib: { type: integer, minimum: 64, maximum: 262144 }
-                env: { type: object, additionalProperties: { type: string } }
-                secrets: { type: array, items: { type: string } }
-                workspace: { $ref: "#/components/schemas/Mount" }
-                timeout_s: { $ref: "#/components/schemas/Seconds" }
-                labels: { $ref: "#/components/schemas/Labels" }
-                network: { $ref: "#/components/schemas/Network" }
-                on_timeout: { enum: [kill, pause] }
-                pause_memory: { type: boolean }
-                auto_resume: { type: boolean }
+                template: { anyOf: [{ $ref: "#/components/schemas/Given" }, { type: "null" }] }
+                packages: { anyOf: [{ $ref: "#/components/schemas/Packages" }, { type: "null" }] }
+                cpus: { type: [integer, "null"], minimum: 1, maximum: 32 }
+                memory_mib: { type: [integer, "null"], minimum: 64, maximum: 262144 }
+                disk_mib: { type: [integer, "null"], minimum: 64, maximum: 262144 }
+                env: { $ref: "#/components/schemas/Env" }
+                secrets: { $ref: "#/components/schemas/SecretNames" }
+                workspace: { anyOf: [{ $ref: "#/components/schemas/Mount" }, { type: "null" }] }
+                timeout_s: { anyOf: [{ $ref: "#/components/schemas/Seconds" }, { type: "null" }] }
+                labels: { anyOf: [{ $ref: "#/components/schemas/Labels" }, { type: "null" }] }
+                network: { anyOf: [{ $ref: "#/components/schemas/Network" }, { type: "null" }] }
+                on_timeout: { enum: [kill, pause, null] }
+                pause_memory: { type: [boolean, "null"] }
+                auto_resume: { type: [boolean, "null"] }
       responses:
         "201": { $ref: "#/components/responses/Sandbox" }
         "429": { $ref: "#/components/responses/Busy" }
@@ -322,14 +323,19 @@ paths:
       operationId: listSandboxes
       summary: List sandboxes and runs by age; `label.KEY=VALUE` filters by label
       parameters:
-        - { name: state, in: query, schema: { type: string } }
+        - name: state
+          in: query
+          explode: false
+          schema: { type: array, items: { $ref: "#/components/schemas/Sandbox/properties/state" } }
         - { name: kind, in: query, schema: { enum: [run, sandbox] } }
         - { name: template, in: query, schema: { type: string } }
         - { name: order, in: query, schema: { enum: [asc, desc] } }
         - $ref: "#/components/parameters/Limit"
-        - $ref: "#/components/parameters/After"
+        - { name: after, in: query, schema: { $ref: "#/components/schemas/Cursor" }, description: The last page's `next`. }
+        - $ref: "#/components/parameters/IfNoneMatch"
       responses:
         "200": { $ref: "#/components/responses/Sandboxes" }
+        "304": { $ref: "#/components/responses/Unchanged" }
         default: { $ref: "#/components/responses/Error" }
 
   /v1/sandboxes/{id}:
@@ -350,12 +356,12 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                timeout_s: { $ref: "#/components/schemas/Seconds" }
-                labels: { $ref: "#/components/schemas/Labels" }
-                network: { $ref: "#/components/schemas/Network" }
-                on_timeout: { enum: [kill, pause] }
-                pause_memory: { type: boolean }
-                auto_resume: { type: boolean }
+                timeout_s: { anyOf: [{ $ref: "#/components/schemas/Seconds" }, { type: "null" }] }
+                labels: { anyOf: [{ $ref: "#/components/schemas/Labels" }, { type: "null" }] }
+                network: { anyOf: [{ $ref: "#/components/schemas/Network" }, { type: "null" }] }
+                on_timeout: { enum: [kill, pause, null] }
+                pause_memory: { type: [boolean, "null"] }
+                auto_resume: { type: [boolean, "null"] }
       responses:
         "200": { $ref: "#/components/responses/Sandbox" }
         default: { $ref: "#/components/responses/Error" }
@@ -380,7 +386,7 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                memory: { type: boolean, default: true }
+                memory: { type: [boolean, "null"], default: true }
       responses:
         "200": { $ref: "#/components/responses/Sandbox" }
         default: { $ref: "#/components/responses/Error" }
@@ -397,8 +403,8 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                timeout_s: { $ref: "#/components/schemas/Seconds" }
-                memory: { type: boolean, default: true }
+                timeout_s: { anyOf: [{ $ref: "#/components/schemas/Seconds" }, { type: "null" }] }
+                memory: { type: [boolean, "null"], default: true }
       responses:
         "200": { $ref: "#/components/responses/Sandbox" }
         "429": { $ref: "#/components/responses/Busy" }
@@ -425,8 +431,8 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                count: { type: integer, minimum: 1, maximum: 100, default: 1 }
-                timeout_s: { $ref: "#/components/schemas/Seconds" }
+                count: { type: [integer, "null"], minimum: 1, maximum: 100, default: 1 }
+                timeout_s: { anyOf: [{ $ref: "#/components/schemas/Seconds" }, { type: "null" }] }
       responses:
         "201": { $ref: "#/components/responses/Forks" }
         default: { $ref: "#/components/responses/Error" }
@@ -437,6 +443,7 @@ paths:
       operationId: createSnapshot
       summary: Store it under a name, for others to start from
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -445,7 +452,7 @@ paths:
               required: [name]
               properties:
                 name: { $ref: "#/components/schemas/Given" }
-                memory: { type: boolean, default: true }
+                memory: { type: [boolean, "null"], default: true }
       responses:
         "201": { $ref: "#/components/responses/Snapshot" }
         default: { $ref: "#/components/responses/Error" }
@@ -482,10 +489,10 @@ paths:
               properties:
                 name: { $ref: "#/components/schemas/Given" }
                 sandbox: { $ref: "#/components/schemas/Id" }
-                env: { type: object, additionalProperties: { type: string } }
-                user: { type: string, maxLength: 255 }
-                cwd: { type: string, pattern: "^/" }
-                memory: { type: boolean, default: false }
+                env: { $ref: "#/components/schemas/Env" }
+                user: { $ref: "#/components/schemas/Text", maxLength: 255 }
+                cwd: { $ref: "#/components/schemas/Text", pattern: "^/" }
+                memory: { type: [boolean, "null"], default: false }
       responses:
         "201": { $ref: "#/components/responses/Template" }
         default: { $ref: "#/components/responses/Error" }
@@ -571,10 +578,11 @@ paths:
         content:
           application/json:
             schema:
+              type: object
               additionalProperties: false
               required: [value]
               properties:
-                value: { type: string, minLength: 1, description: At most 64 KiB. No NUL. }
+                value: { type: string, pattern: "^[^\\x00]+$", description: At most 64 KiB. }
       responses:
         "200":
           description: It is on disk, and any old value is not.
@@ -704,9 +712,10 @@ paths:
         content:
           application/json:
             schema:
+              type: object
               additionalProperties: false
               properties:
-                signal: { type: integer, minimum: 1, maximum: 64, default: 15 }
+                signal: { type: [integer, "null"], minimum: 1, maximum: 64, default: 15 }
       responses:
         "200": { $ref: "#/components/responses/Done" }
         default: { $ref: "#/components/responses/Error" }
@@ -761,10 +770,11 @@ paths:
         content:
           application/json:
             schema:
+              type: object
               additionalProperties: false
               properties:
-                language: { $ref: "#/components/schemas/ContextLanguage" }
-                cwd: { type: string }
+                language: { anyOf: [{ $ref: "#/components/schemas/ContextLanguage" }, { type: "null" }] }
+                cwd: { $ref: "#/components/schemas/Text" }
       responses:
         "201":
           description: It is up.
@@ -905,7 +915,7 @@ paths:
               $ref: "#/components/schemas/GuestFile"
               properties:
                 to: { type: string }
-                to_base64: { $ref: "#/components/schemas/Base64" }
+                to_base64: { $ref: "#/components/schemas/GivenBase64" }
       responses:
         "200": { $ref: "#/components/responses/GuestEntry" }
         default: { $ref: "#/components/responses/Error" }
@@ -940,7 +950,7 @@ paths:
             schema:
               $ref: "#/components/schemas/GuestFile"
               properties:
-                recursive: { type: boolean, default: false }
+                recursive: { type: [boolean, "null"], default: false }
       responses:
         "201":
           description: It lasts until it is removed.
@@ -1096,7 +1106,7 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                sandboxes: { enum: [pause, wait], default: pause }
+                sandboxes: { enum: [pause, wait, null], default: pause }
       responses:
         "202": { $ref: "#/components/responses/Drain" }
         default: { $ref: "#/components/responses/Error" }
@@ -1121,7 +1131,7 @@ paths:
       responses:
         "200":
           description: The text format, version 0.0.4.
-          content: { text/plain: {} }
+          content: { "text/plain; version=0.0.4; charset=utf-8": {} }
         default: { $ref: "#/components/responses/Error" }
 
   /healthz:
@@ -1149,8 +1159,8 @@ paths:
       summary: Each tenant's use in a period
       parameters:
         - $ref: "#/components/parameters/Tenant"
-        - { name: from, in: query, schema: { type: string }, description: "A date or time, included." }
-        - { name: to, in: query, schema: { type: string }, description: "A date or time, left out." }
+        - { name: from, in: query, schema: { $ref: "#/components/schemas/DateOrTime" }, description: Included. }
+        - { name: to, in: query, schema: { $ref: "#/components/schemas/DateOrTime" }, description: Left out. }
       responses:
         "200":
           description: A row for each tenant that had any.
@@ -1165,7 +1175,7 @@ paths:
       summary: Who did what, oldest first
       parameters:
         - $ref: "#/components/parameters/Tenant"
-        - { name: after, in: query, schema: { type: integer, minimum: 0 }, description: A `seq`. }
+        - { name: after, in: query, schema: { $ref: "#/components/schemas/Cursor" }, description: A `seq`. }
         - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
       responses:
         "200":
@@ -1194,14 +1204,16 @@ paths:
       operationId: createTenant
       summary: Add a tenant
       requestBody:
+        required: true
         content:
           application/json:
             schema:
+              type: object
               additionalProperties: false
               required: [name]
               properties:
                 name: { $ref: "#/components/schemas/Name" }
-                quotas: { $ref: "#/components/schemas/Quotas" }
+                quotas: { anyOf: [{ $ref: "#/components/schemas/Quotas" }, { type: "null" }] }
       responses:
         "201": { $ref: "#/components/responses/Tenant" }
         default: { $ref: "#/components/responses/Error" }
@@ -1221,9 +1233,10 @@ paths:
         content:
           application/json:
             schema:
+              type: object
               additionalProperties: false
               properties:
-                quotas: { $ref: "#/components/schemas/Quotas" }
+                quotas: { anyOf: [{ $ref: "#/components/schemas/Quotas" }, { type: "null" }] }
       responses:
         "200": { $ref: "#/components/responses/Tenant" }
         default: { $ref: "#/components/responses/Error" }
@@ -1255,14 +1268,20 @@ paths:
       operationId: createKey
       summary: Make an API key
       requestBody:
+        required: true
         content:
           application/json:
             schema:
+              type: object
               additionalProperties: false
               properties:
-                role: { enum: [tenant, dashboard, operator], default: tenant }
-                tenant: { $ref: "#/components/schemas/Name" }
-                label: { type: string, maxLength: 200 }
+                role: { enum: [tenant, dashboard, operator, null], default: tenant }
+                tenant: { anyOf: [{ $ref: "#/components/schemas/Name" }, { type: "null" }] }
+                label: { $ref: "#/components/schemas/Text", maxLength: 200, description: In bytes. }
+              anyOf:
+                - { required: [tenant], properties: { role: { enum: [tenant, null] }, tenant: { type: string } } }
+                - { required: [role], properties: { role: { const: dashboard } } }
+                - { required: [role], properties: { role: { const: operator }, tenant: { type: "null" } } }
       responses:
         "201":
           description: The only time that its secret is shown.
@@ -1332,7 +1351,7 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                force: { type: boolean, default: false, description: Cancel the runs. }
+                force: { type: [boolean, "null"], default: false, description: Cancel the runs. }
       responses:
         "202": { $ref: "#/components/responses/Accepted" }
         default: { $ref: "#/components/responses/Error" }
@@ -1425,6 +1444,8 @@ components:
       content: { application/json: { schema: { $ref: "#/components/schemas/Sandbox" } } }
     Sandboxes:
       description: A page of them. No guest is woken for it.
+      headers:
+        ETag: { required: true, schema: { type: string }, description: "Weak: it stays while only ages change." }
       content: { application/json: { schema: { $ref: "#/components/schemas/Sandboxes" } } }
     Killed:
       description: It is gone.
@@ -1493,9 +1514,22 @@ components:
   schemas:
     Id: { type: string, pattern: "^[a-z0-9]+$" }
     Base64: { type: string, contentEncoding: base64 }
+    GivenBase64:
+      type: [string, "null"]
+      contentEncoding: base64
+      pattern: "^([A-Za-z0-9+/]{4}|[\\r\\n])*([A-Za-z0-9+/][AQgw]==|[A-Za-z0-9+/]{2}[AEIMQUYcgkosw048]=)?[\\r\\n]*$"
+    Text: { type: [string, "null"], pattern: "^[^\\x00]*$" }
+    Arguments: { type: [array, "null"], items: { $ref: "#/components/schemas/Text", type: string } }
+    Env:
+      type: [object, "null"]
+      propertyNames: { pattern: "^[^=\\x00]+$" }
+      additionalProperties: { $ref: "#/components/schemas/Text", type: string }
+    SecretNames: { type: [array, "null"], items: { $ref: "#/components/schemas/SecretName" } }
+    Cursor: { type: integer, minimum: 0, maximum: 9223372036854775807 }
     Name: { type: string, pattern: "^[a-z0-9][a-z0-9-]{0,62}$" }
     Time: { type: string, format: date-time }
-    Limit: { type: [integer, "null"], minimum: 0, description: Null is no limit. }
+    DateOrTime: { anyOf: [{ type: string, format: date }, { $ref: "#/components/schemas/Time" }] }
+    Limit: { type: [integer, "null"], minimum: 0, maximum: 2147483647, description: Null is no limit. }
     Count: { type: integer, minimum: 0 }
 
     Error:
@@ -1511,7 +1545,7 @@ components:
             code:
               enum: [invalid_request, unauthorized, forbidden, quota_exceeded, not_found,
                      method_not_allowed, conflict, too_large, busy, internal, unavailable, disk_full,
-                     damaged, bad_gateway]
+                     damaged, bad_gateway, draining]
             message: { type: string }
 
     File:
@@ -1530,36 +1564,51 @@ components:
         content: { type: string }
         content_base64: { $ref: "#/components/schemas/Base64" }
 
+    GivenFile:
+      type: object
+      additionalProperties: false
+      properties:
+        path: { type: [string, "null"], description: "Relative to /home/user, or absolute; no `..`." }
+        path_base64: { $ref: "#/components/schemas/GivenBase64" }
+        type: { enum: [file, directory, symlink, null], default: file }
+        mode: { type: [integer, "null"], minimum: 0, maximum: 511 }
+        mtime: { type: [integer, "null"], description: Seconds since 1970. }
+        mtime_ns: { type: [integer, "null"], minimum: 0, maximum: 999999999 }
+        target: { type: [string, "null"], description: Of a link. }
+        target_base64: { $ref: "#/components/schemas/GivenBase64" }
+        content: { type: [string, "null"] }
+        content_base64: { $ref: "#/components/schemas/GivenBase64" }
+
     RunRequest:
       type: object
       description: Has `code`, or else `argv`.
       additionalProperties: false
       properties:
-        code: { type: string }
-        code_base64: { $ref: "#/components/schemas/Base64" }
-        language: { enum: [python, node, bash], description: "By default, from the #! line or `filename`." }
-        filename: { type: string, description: "Saves the code under this name, and runs that file." }
-        args: { type: array, items: { type: string } }
-        argv: { type: array, minItems: 1, items: { type: string } }
-        env: { type: object, additionalProperties: { type: string } }
-        stdin: { type: string }
-        stdin_base64: { $ref: "#/components/schemas/Base64" }
-        files: { type: array, items: { $ref: "#/components/schemas/File" } }
-        return_files: { type: boolean, default: false }
-        timeout_s: { type: number, exclusiveMinimum: 0, maximum: 86400, default: 300 }
-        cpus: { type: integer, minimum: 1, maximum: 32, default: 1 }
-        memory_mib: { type: integer, minimum: 64, maximum: 262144, default: 512 }
-        disk_mib: { type: integer, minimum: 64, maximum: 262144, default: 2048 }
-        template: { type: string, default: base }
-        packages: { $ref: "#/components/schemas/Packages" }
-        network: { $ref: "#/components/schemas/Network" }
-        detach: { type: boolean, default: false }
+        code: { type: [string, "null"] }
+        code_base64: { $ref: "#/components/schemas/GivenBase64" }
+        language: { enum: [python, node, bash, null], description: "By default, from the #! line or `filename`." }
+        filename: { $ref: "#/components/schemas/Text", description: "Saves the code under this name, and runs that file." }
+        args: { $ref: "#/components/schemas/Arguments" }
+        argv: { $ref: "#/components/schemas/Arguments", minItems: 1 }
+        env: { $ref: "#/components/schemas/Env" }
+        stdin: { type: [string, "null"] }
+        stdin_base64: { $ref: "#/components/schemas/GivenBase64" }
+        files: { type: [array, "null"], items: { $ref: "#/components/schemas/GivenFile" } }
+        return_files: { type: [boolean, "null"], default: false }
+        timeout_s: { type: [number, "null"], exclusiveMinimum: 0, maximum: 86400, default: 300 }
+        cpus: { type: [integer, "null"], minimum: 1, maximum: 32, default: 1 }
+        memory_mib: { type: [integer, "null"], minimum: 64, maximum: 262144, default: 512 }
+        disk_mib: { type: [integer, "null"], minimum: 64, maximum: 262144, default: 2048 }
+        template: { anyOf: [{ $ref: "#/components/schemas/Given" }, { type: "null" }] }
+        packages: { anyOf: [{ $ref: "#/components/schemas/Packages" }, { type: "null" }] }
+        network: { anyOf: [{ $ref: "#/components/schemas/Network" }, { type: "null" }] }
+        detach: { type: [boolean, "null"], default: false }
         prestarted:
           type: boolean
           default: true
           description: False starts the interpreter afresh, with a hash seed and a layout of its own.
-        secrets: { type: array, items: { type: string } }
-        workspace: { $ref: "#/components/schemas/Mount" }
+        secrets: { $ref: "#/components/schemas/SecretNames" }
+        workspace: { anyOf: [{ $ref: "#/components/schemas/Mount" }, { type: "null" }] }
 
     RunResult:
       type: object
@@ -1674,9 +1723,9 @@ components:
         - type: object
           additionalProperties: false
           properties:
-            internet: { type: boolean, default: false }
-            allow: { $ref: "#/components/schemas/NetworkRules" }
-            deny: { $ref: "#/components/schemas/NetworkRules" }
+            internet: { type: [boolean, "null"], default: false }
+            allow: { anyOf: [{ $ref: "#/components/schemas/NetworkRules" }, { type: "null" }] }
+            deny: { anyOf: [{ $ref: "#/components/schemas/NetworkRules" }, { type: "null" }] }
     NetworkRules:
       type: array
       maxItems: 1000
@@ -1700,7 +1749,7 @@ components:
     Packages:
       type: array
       maxItems: 200
-      items: { type: string, maxLength: 200, pattern: "^(pip|npm|apt):" }
+      items: { type: string, maxLength: 200, pattern: "^((pip|npm|apt):[A-Za-z0-9]|npm:@)[ -~]*$" }
     PackageSet:
       additionalProperties: false
       required: [id, template, packages, created_at, stored_bytes]
@@ -1729,7 +1778,11 @@ components:
         cwd: { type: string }
 
     Seconds: { type: number, exclusiveMinimum: 0, maximum: 86400 }
-    Labels: { type: object, maxProperties: 64, additionalProperties: { type: string } }
+    Labels:
+      type: object
+      maxProperties: 64
+      propertyNames: { pattern: "^[^\\x00]+$" }
+      additionalProperties: { $ref: "#/components/schemas/Text", type: string }
 
     Sandboxes:
       additionalProperties: false
@@ -1785,15 +1838,15 @@ components:
 
     Mount:
       oneOf:
-        - { type: string, description: "NAME, or NAME:rw." }
+        - { type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}(:r[ow])?$", description: "NAME, or NAME:rw." }
         - type: object
           additionalProperties: false
           required: [name]
           properties:
             name: { $ref: "#/components/schemas/Given" }
-            write: { type: boolean, default: false }
-            version: { type: integer, minimum: 1 }
-            save_to: { type: string, description: "A run's files are committed to this folder." }
+            write: { type: [boolean, "null"], default: false }
+            version: { type: [integer, "null"], minimum: 1 }
+            save_to: { type: [string, "null"], description: "A run's files are committed to this folder." }
 
     MountReport:
       $ref: "#/components/schemas/Commit"
@@ -1898,11 +1951,11 @@ components:
       required: [code]
       properties:
         code: { type: string }
-        language: { $ref: "#/components/schemas/ContextLanguage" }
-        context: { type: string }
-        env: { type: object, additionalProperties: { type: string } }
-        secrets: { type: array, items: { type: string } }
-        timeout_s: { type: number, exclusiveMinimum: 0 }
+        language: { anyOf: [{ $ref: "#/components/schemas/ContextLanguage" }, { type: "null" }] }
+        context: { $ref: "#/components/schemas/Text" }
+        env: { $ref: "#/components/schemas/Env" }
+        secrets: { $ref: "#/components/schemas/SecretNames" }
+        timeout_s: { type: [number, "null"], exclusiveMinimum: 0 }
 
     ExecutionStart:
       required: [context, execution_count]
@@ -1962,26 +2015,27 @@ components:
       description: Has one of `code`, `argv` and `packages`.
       additionalProperties: false
       properties:
-        packages: { $ref: "#/components/schemas/Packages" }
-        code: { type: string }
-        code_base64: { $ref: "#/components/schemas/Base64" }
-        language: { enum: [python, node, bash] }
-        filename: { type: string }
-        args: { type: array, items: { type: string } }
-        argv: { type: array, minItems: 1, items: { type: string } }
-        env: { type: object, additionalProperties: { type: string } }
-        secrets: { type: array, items: { type: string } }
-        stdin: { type: string }
-        stdin_base64: { $ref: "#/components/schemas/Base64" }
-        open_stdin: { type: boolean, default: false }
-        user: { type: string, maxLength: 255 }
-        cwd: { type: string }
-        timeout_s: { type: number, exclusiveMinimum: 0, maximum: 31536000 }
-        background: { type: boolean, default: false }
-        terminal: { $ref: "#/components/schemas/Terminal" }
-        tag: { type: string, maxLength: 255 }
+        packages: { anyOf: [{ $ref: "#/components/schemas/Packages" }, { type: "null" }] }
+        code: { type: [string, "null"] }
+        code_base64: { $ref: "#/components/schemas/GivenBase64" }
+        language: { enum: [python, node, bash, null] }
+        filename: { $ref: "#/components/schemas/Text" }
+        args: { $ref: "#/components/schemas/Arguments" }
+        argv: { $ref: "#/components/schemas/Arguments", minItems: 1 }
+        env: { $ref: "#/components/schemas/Env" }
+        secrets: { $ref: "#/components/schemas/SecretNames" }
+        stdin: { type: [string, "null"] }
+        stdin_base64: { $ref: "#/components/schemas/GivenBase64" }
+        open_stdin: { type: [boolean, "null"], default: false }
+        user: { $ref: "#/components/schemas/Text", maxLength: 255 }
+        cwd: { $ref: "#/components/schemas/Text" }
+        timeout_s: { type: [number, "null"], exclusiveMinimum: 0, maximum: 31536000 }
+        background: { type: [boolean, "null"], default: false }
+        terminal: { anyOf: [{ $ref: "#/components/schemas/Terminal" }, { type: "null" }] }
+        tag: { $ref: "#/components/schemas/Text", maxLength: 255 }
 
     Terminal:
+      type: object
       additionalProperties: false
       required: [cols, rows]
       properties:
@@ -2018,10 +2072,11 @@ components:
         error: { $ref: "#/components/schemas/Error/properties/error" }
 
     GuestFile:
+      type: object
       properties:
-        path: { type: string }
-        path_base64: { $ref: "#/components/schemas/Base64" }
-        user: { type: string, default: user }
+        path: { type: [string, "null"] }
+        path_base64: { $ref: "#/components/schemas/GivenBase64" }
+        user: { $ref: "#/components/schemas/Text", default: user }
 
     GuestEntry:
       additionalProperties: false
@@ -2049,6 +2104,7 @@ components:
         path_base64: { $ref: "#/components/schemas/Base64" }
 
     Quotas:
+      type: object
       additionalProperties: false
       properties:
         vms: { $ref: "#/components/schemas/Limit" }
@@ -2057,9 +2113,9 @@ components:
         disk_mib: { $ref: "#/components/schemas/Limit" }
         stored_mib: { $ref: "#/components/schemas/Limit" }
         cpu_budget_s: { $ref: "#/components/schemas/Limit" }
-        run_time_s: { $ref: "#/components/schemas/Limit" }
-        requests_per_s: { $ref: "#/components/schemas/Limit" }
-        requests: { $ref: "#/components/schemas/Limit" }
+        run_time_s: { $ref: "#/components/schemas/Limit", minimum: 1 }
+        requests_per_s: { $ref: "#/components/schemas/Limit", minimum: 1 }
+        requests: { $ref: "#/components/schemas/Limit", minimum: 1 }
         cpu_weight: { type: integer, minimum: 1, maximum: 10000 }
 
     Tenant:
@@ -2069,7 +2125,7 @@ components:
         name: { $ref: "#/components/schemas/Name" }
         created_at: { $ref: "#/components/schemas/Time" }
         quotas: { $ref: "#/components/schemas/Quotas" }
-        used: { $ref: "#/components/schemas/Quotas" }
+        used: { type: object, additionalProperties: { $ref: "#/components/schemas/Count" }, description: By quota. }
 
     Key:
       required: [id, role, label, created_at]
@@ -2123,6 +2179,7 @@ components:
       required: [vms]
       properties:
         vms: { type: array, items: { $ref: "#/components/schemas/Vm" } }
+        unlisted: { $ref: "#/components/schemas/Count", description: "Paused sandboxes past the first 1,000." }
 
     Vm:
       additionalProperties: false
@@ -2139,18 +2196,19 @@ components:
         created_at: { $ref: "#/components/schemas/Time" }
         network: { type: boolean, description: Whether it has any. }
         workspace: { $ref: "#/components/schemas/Given" }
-        labels: { $ref: "#/components/schemas/Labels" }
+        labels: { $ref: "#/components/schemas/Labels", description: Left out above 1 KiB. }
         expires_at: { $ref: "#/components/schemas/Time" }
         message: { type: string }
         use:
-          description: Of its present VM. Missing while it has none, and in that VM's first second.
+          description: Of its present VM. Missing while it has none, and until that VM's first sample.
           additionalProperties: false
-          required: [cpu_ms, cpu_percent, memory_bytes, disk_read_bytes, disk_written_bytes,
-                     net_received_bytes, net_sent_bytes]
+          required: [cpu_ms, cpu_percent, memory_bytes, disk_used_bytes, disk_read_bytes,
+                     disk_written_bytes, net_received_bytes, net_sent_bytes]
           properties:
             cpu_ms: { $ref: "#/components/schemas/Count" }
             cpu_percent: { $ref: "#/components/schemas/Count", description: 100 is one core. }
             memory_bytes: { $ref: "#/components/schemas/Count", description: What it shares with no template. }
+            disk_used_bytes: { $ref: "#/components/schemas/Count", description: What its writes take up. }
             disk_read_bytes: { $ref: "#/components/schemas/Count" }
             disk_written_bytes: { $ref: "#/components/schemas/Count" }
             net_received_bytes: { $ref: "#/components/schemas/Count" }
@@ -2214,7 +2272,7 @@ components:
     EventId: { type: string, pattern: "^[a-z0-9]{8}-[0-9]{1,18}$" }
     Event:
       description: >-
-        `vm` is a new VM or a change to one, `vm_gone` its end, and `run` how a run ended. After
+        `vm` is a new VM or a new state, `vm_gone` its end, and `run` how a run ended. After
         `reset`, fetch the lists again. `heartbeat` comes after 15 s of silence.
       additionalProperties: false
       required: [id, type]

@@ -69,6 +69,8 @@ bool daemon_options_parse(struct daemon_options *options, int argc, char **argv,
 		{ "--disk-rate", .mib = &core->disk_rates.mib, .min = 1 },
 		{ "--disk-requests", .count = &core->disk_rates.requests, .min = 1,
 		  .max = DISK_REQUEST_RATE_MAX },
+		{ "--log-json", .flag = &options->log_json },
+		{ "--log-requests", .flag = &options->log_requests },
 		{ "--idle-exit", .duration = &options->idle_exit_ms },
 		{ 0 },
 	};

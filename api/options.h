@@ -16,6 +16,7 @@ struct daemon_options {
 	const char *url;			 /* at which clients reach `listen`, or NULL */
 	int64_t idle_exit_ms;			 /* 0 for never */
 	bool check_only;
+	bool log_json, log_requests;
 	char home_policy[PATH_MAX];
 };
 

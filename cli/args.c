@@ -95,6 +95,15 @@ static const struct option_form forms[] = {
 	[OPTION_AFTER] = { NULL, "--after", "SEQ", "only the events after this one" },
 	[OPTION_KEY] = { NULL, "--key", "FILE", "the backup's own key: 32 random bytes" },
 
+	[OPTION_ONCE] = { NULL, "--once", NULL, "print it once, as it is without a terminal" },
+	[OPTION_SORT] = { NULL, "--sort", "KEY", "cpu (default), memory, disk, net or age" },
+	[OPTION_SANDBOXES] = { NULL, "--sandboxes", "ACTION", "pause (default) or wait" },
+	[OPTION_DRAIN_TIME] = { NULL, "--timeout", "DURATION",
+				"stop waiting then (default never)" },
+	[OPTION_NO_WAIT] = { "-d", "--detach", NULL, "begin it, and do not wait" },
+	[OPTION_STATUS] = { NULL, "--status", NULL, "only tell how far it has come" },
+	[OPTION_UNDO] = { NULL, "--undo", NULL, "take work again, and resume what it paused" },
+
 	[OPTION_CONFIG] = { NULL, "--config", "FILE", "lines of KEY = VALUE; options win over it" },
 	[OPTION_SOCKET_GROUP] = { NULL, "--socket-group", "GROUP",
 				  "its members use the socket as the owner" },
@@ -136,6 +145,8 @@ static const struct option_form forms[] = {
 			       "a second, for each disk (default 1G)" },
 	[OPTION_DISK_REQUESTS] = { NULL, "--disk-requests", "N",
 				   "a second, for each disk (default 50000)" },
+	[OPTION_LOG_JSON] = { NULL, "--log-json", NULL, "write the log as JSON lines" },
+	[OPTION_LOG_REQUESTS] = { NULL, "--log-requests", NULL, "log every request" },
 };
 
 const struct option_form *args_form(enum option_id id)

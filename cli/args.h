@@ -93,6 +93,15 @@ enum option_id {
 	OPTION_AFTER,
 	OPTION_KEY,
 
+	/* Operating it. */
+	OPTION_ONCE,
+	OPTION_SORT,
+	OPTION_SANDBOXES,
+	OPTION_DRAIN_TIME,
+	OPTION_NO_WAIT,
+	OPTION_STATUS,
+	OPTION_UNDO,
+
 	/* The daemon's tuning. */
 	OPTION_CONFIG,
 	OPTION_SOCKET_GROUP,
@@ -119,6 +128,8 @@ enum option_id {
 	OPTION_UID_COUNT,
 	OPTION_DISK_RATE,
 	OPTION_DISK_REQUESTS,
+	OPTION_LOG_JSON,
+	OPTION_LOG_REQUESTS,
 };
 
 #define OPTIONS(...) ((const enum option_id[]){ __VA_ARGS__, OPTION_HELP, OPTION_NONE })

@@ -30,15 +30,15 @@ const struct command command_root = {
 		   "  MAYFLY_ACCEL    the default for --accel\n"
 		   "\n"
 		   "Try: mayfly run -l python -c 'print(6 * 7)'\n",
-	.members = MEMBERS(&command_run, &command_ps, &command_dashboard, &command_logs,
-			   &command_kill, &command_rm, &command_create, &command_exec,
-			   &command_shell, &command_command, &command_cp, &command_port_forward,
-			   &command_network, &command_pause, &command_resume, &command_extend,
-			   &command_fork, &command_snapshot, &command_commit, &command_mcp,
-			   &command_template, &command_workspace, &command_secret, &command_tenant,
-			   &command_key, &command_usage, &command_audit, &command_env,
-			   &command_serve, &command_shutdown, &command_backup, &command_restore,
-			   &command_master_key, &command_doctor, &command_help),
+	.members = MEMBERS(
+		&command_run, &command_ps, &command_top, &command_dashboard, &command_logs,
+		&command_kill, &command_rm, &command_create, &command_exec, &command_shell,
+		&command_command, &command_cp, &command_port_forward, &command_network,
+		&command_pause, &command_resume, &command_extend, &command_fork, &command_snapshot,
+		&command_commit, &command_mcp, &command_template, &command_workspace,
+		&command_secret, &command_tenant, &command_key, &command_usage, &command_audit,
+		&command_env, &command_serve, &command_drain, &command_shutdown, &command_backup,
+		&command_restore, &command_master_key, &command_doctor, &command_help),
 };
 
 static bool asks_for_help(const char *word)

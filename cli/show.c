@@ -103,6 +103,24 @@ char *show_as_ms(const json_t *value)
 	return xasprintf("%lldh%02lldm", minutes / 60, minutes % 60);
 }
 
+char *show_as_labels(const json_t *labels)
+{
+	scoped_buf pairs = { 0 };
+	const json_t *value;
+	const char *key;
+
+	json_object_foreach((json_t *)labels, key, value) {
+		scoped_heap char *pair = xasprintf("%s%s=%s", pairs.len ? "," : "", key,
+						   json_string_value(value) ?: "");
+
+		buf_add_text(&pairs, pair);
+	}
+
+	scoped_json *text = pairs.len ? json_text(pairs.data) : NULL;
+
+	return show_as_text(text);
+}
+
 static const json_t *look_up(const json_t *object, const char *key)
 {
 	if (!key)

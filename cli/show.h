@@ -32,6 +32,7 @@ char *show_as_count(const json_t *value);
 char *show_as_bytes(const json_t *value);
 char *show_as_mib(const json_t *value);
 char *show_as_ms(const json_t *value);
+char *show_as_labels(const json_t *labels);
 
 /* Prints the titles, and a row for each object in the array `rows`. */
 void show_table(const struct show_column *columns, const json_t *rows);

@@ -52,6 +52,19 @@
 /* The server. */
 #define CONNECTIONS_MAX 1024 /* on each listener */
 
+/* Monitoring. A window is on one tenant, or on the whole host. */
+#define RECENT_RUNS_MAX 100 /* in each window, as are the next three */
+#define EVENTS_KEPT 1024
+#define HISTORY_SAMPLES_MAX 180
+#define PAUSED_LISTED_MAX 1000
+#define HISTORY_INTERVAL SECONDS(10)
+#define WINDOW_KEPT DAYS(1) /* of a tenant that has no VM and does not look */
+#define LABELS_SHOWN_BYTES_MAX KiB(1)
+#define HOST_STREAMS_MAX 64 /* of events */
+#define TENANT_STREAMS_MAX 8
+#define ALL_TENANTS_STREAMS_MAX 256
+#define TENANTS_IN_METRICS_MAX 200
+
 /* Tenants. */
 #define TENANTS_MAX 100000
 #define KEYS_MAX 100000

@@ -24,6 +24,7 @@ enum error_kind {
 	ERROR_CONFLICT,	    /* not in the present state */
 	ERROR_BUSY,	    /* no capacity; later may do */
 	ERROR_UNAVAILABLE,  /* the service is not there, or is going away */
+	ERROR_DRAINING,	    /* the service stays, but takes no new work */
 	ERROR_TIMEOUT,	    /* a deadline passed */
 	ERROR_CANCELLED,    /* whoever asked has left */
 	ERROR_CLOSED,	    /* the other end of a stream has gone */

@@ -66,6 +66,16 @@ void text_add_repaired(struct buf *out, const char *bytes, size_t len)
 	}
 }
 
+/* The character at `text` if it breaks a line or turns its direction, and else 0. */
+static unsigned layout_control(const char *text)
+{
+	const uint8_t *bytes = (const uint8_t *)text;
+	unsigned code =
+		bytes[0] == 0xe2 ? 0x2000 | (bytes[1] & 0x3fU) << 6 | (bytes[2] & 0x3fU) : 0;
+
+	return (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ? code : 0;
+}
+
 void text_add_printable(struct buf *out, const char *bytes, size_t len)
 {
 	scoped_buf text = { 0 };
@@ -74,11 +84,16 @@ void text_add_printable(struct buf *out, const char *bytes, size_t len)
 	for (size_t at = 0; at < text.len; at++) {
 		uint8_t byte = (uint8_t)text.data[at];
 		bool is_c1 = byte == 0xc2 && (uint8_t)text.data[at + 1] < 0xa0;
-		char escape[sizeof("\\xNN")];
+		char escape[sizeof("\\uNNNN")];
 
 		if (is_c1)
 			byte = (uint8_t)text.data[++at];
-		if (is_c1 || byte == 0x7f || (byte < ' ' && byte != '\n' && byte != '\t')) {
+		if (layout_control(text.data + at)) {
+			snprintf(escape, sizeof(escape), "\\u%04x",
+				 layout_control(text.data + at) & 0xffff);
+			buf_add_text(out, escape);
+			at += 2;
+		} else if (is_c1 || byte == 0x7f || (byte < ' ' && byte != '\n' && byte != '\t')) {
 			snprintf(escape, sizeof(escape), "\\x%02x", byte);
 			buf_add_text(out, escape);
 		} else {

@@ -48,10 +48,13 @@ test: test-build
 test-build:
 	@setup/packages.sh test
 	@$(call build_all,emulated-host stock-images jail-programs $(FIRECRACKER_INITRD) \
-		$(MANUAL_COMMANDS) $(BUILD)/clients $(BUILD)/guest-python)
+		$(MANUAL_COMMANDS) $(BUILD)/clients $(BUILD)/guest-python $(BUILD)/inspectors)
 
 $(BUILD)/clients: FORCE
 	@PYTHON=$(PYTHON) setup/clients.sh $@
+
+$(BUILD)/inspectors: FORCE
+	@PYTHON=$(PYTHON) setup/inspectors.sh $@
 
 $(BUILD)/guest-python: FORCE
 	@PYTHON=$(PYTHON) setup/guest-python.sh $@

@@ -14,7 +14,7 @@
 #define SAVING_UP_PERIOD MINUTES(1)
 #define RECONSIDER_MS 1000
 
-enum verdict { WAITING, ADMITTED, CROWDED_OUT, TURNED_AWAY, GAVE_UP };
+enum verdict { WAITING, ADMITTED, CROWDED_OUT, TURNED_AWAY, SENT_ELSEWHERE, GAVE_UP };
 
 struct ticket {
 	TAILQ_ENTRY(ticket) entry; /* while WAITING */
@@ -32,7 +32,7 @@ struct admission {
 
 	pthread_mutex_t lock;
 	struct capacity used;
-	bool closed;
+	bool closed, draining;
 	uint64_t turn; /* counts passes over the queue */
 	TAILQ_HEAD(, ticket) queue;
 };
@@ -171,9 +171,23 @@ static void arrive(struct ticket *ticket)
 	ticket->tenant->line.queued++;
 	if (admission->closed)
 		decide(ticket, TURNED_AWAY);
+	else if (admission->draining)
+		decide(ticket, SENT_ELSEWHERE);
 	admit_waiting(admission);
 	if (admission->used.queue > admission->limit.queue)
 		crowd_one_out(admission);
+}
+
+static bool fail_closed(struct error *err)
+{
+	return fail_as(err, ERROR_UNAVAILABLE, "the daemon is shutting down");
+}
+
+static bool fail_draining(struct error *err)
+{
+	return fail_as(err, ERROR_DRAINING,
+		       "this host is draining, and starts no VM; use another, or have its operator "
+		       "run `mayfly drain --undo`");
 }
 
 /* `err` says why the wait ended, unless the bell did that. */
@@ -187,7 +201,9 @@ static bool leave_queue(struct ticket *ticket, struct error *err)
 	if (ticket->verdict == ADMITTED)
 		return true;
 	if (ticket->verdict == TURNED_AWAY)
-		return fail_as(err, ERROR_UNAVAILABLE, "the daemon is shutting down");
+		return fail_closed(err);
+	if (ticket->verdict == SENT_ELSEWHERE)
+		return fail_draining(err);
 	if (ticket->verdict == CROWDED_OUT)
 		return fail_as(err, ERROR_BUSY,
 			       "there is no room, and the queue is full; try again soon");
@@ -309,6 +325,20 @@ void admission_close(struct admission *admission, bool turn_away)
 	admission->closed = true;
 	while (turn_away && !TAILQ_EMPTY(&admission->queue))
 		decide(TAILQ_FIRST(&admission->queue), TURNED_AWAY);
+}
+
+void admission_set_draining(struct admission *admission, bool draining)
+{
+	scoped_lock(&admission->lock);
+
+	admission->draining = draining;
+}
+
+bool admission_is_open(struct admission *admission, struct error *err)
+{
+	scoped_lock(&admission->lock);
+
+	return admission->closed ? fail_closed(err) : !admission->draining || fail_draining(err);
 }
 
 struct capacity admission_used(struct admission *admission)

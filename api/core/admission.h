@@ -21,8 +21,8 @@ void admission_free(struct admission *admission);
 
 /*
  * Room for one VM, and `extra_mib` more of the host's memory. ERROR_BUSY if the queue is full or
- * the wait too long, ERROR_UNAVAILABLE once closed, ERROR_CANCELLED if the peer of `client_fd`
- * hangs up.
+ * the wait too long, ERROR_CANCELLED if the peer of `client_fd` hangs up, or as
+ * admission_is_open() fails.
  */
 struct ticket *admission_enter(struct admission *admission, struct tenant *tenant,
 			       const struct vm_size *size, uint64_t extra_mib, int client_fd,
@@ -49,5 +49,11 @@ void admission_reconsider(struct admission *admission);
 
 /* Lets nobody else join. With `turn_away`, those who are waiting fail too. */
 void admission_close(struct admission *admission, bool turn_away);
+
+/* While it is draining nobody may join either, but that can be taken back. */
+void admission_set_draining(struct admission *admission, bool draining);
+
+/* ERROR_UNAVAILABLE once it is closed, and else ERROR_DRAINING while it is that. */
+bool admission_is_open(struct admission *admission, struct error *err);
 
 struct capacity admission_used(struct admission *admission);

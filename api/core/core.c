@@ -5,6 +5,7 @@
 #include "api/checkpoint/depot.h"
 #include "api/core/ids.h"
 #include "api/lasting/album.h"
+#include "api/lasting/drain.h"
 #include "api/lasting/janitor.h"
 #include "api/lasting/lasting.h"
 #include "api/templates/kiln.h"
@@ -97,6 +98,7 @@ static bool take_over(struct core *core, struct error *err)
 	if (!core->album || !lastings_recover(core, err))
 		return false;
 	machine_host_sweep(&core->host);
+	core->drain = drain_new(core);
 	core->janitor = janitor_start(core, err);
 	return core->janitor &&
 	       workspaces_start_expiry(core->workspaces, core->settings.keep_versions_ms, err);
@@ -148,7 +150,8 @@ bool core_is_busy(struct core *core)
 	uint64_t staying = core->is_closed ? sandboxes_at_rest(core->sandboxes) : 0;
 	struct capacity used = admission_used(core->admission);
 
-	return used.vms > staying || used.queue > 0;
+	return used.vms > staying || used.queue > 0 ||
+	       (!core->is_closed && drain_is_on(core->drain));
 }
 
 /* The host outlasts the pool, whose VMs it buries, and the table and admission wait for those. */
@@ -156,6 +159,8 @@ void core_stop(struct core *core)
 {
 	if (core->keeper)
 		keeper_free(core->keeper);
+	if (core->drain)
+		drain_free(core->drain);
 	if (core->janitor)
 		janitor_stop(core->janitor);
 	if (core->ledger)

@@ -42,6 +42,7 @@ struct core {
 	struct keeper *keeper;
 	struct album *album;
 	struct janitor *janitor;
+	struct drain *drain;
 	atomic_bool is_closed;
 };
 
@@ -56,8 +57,8 @@ bool core_delete_tenant(struct core *core, struct tenant *tenant, struct error *
 void core_close(struct core *core, bool force);
 
 /*
- * Whether any VM is serving somebody, or somebody is waiting for one. Once it is closed, lasting
- * sandboxes no longer count.
+ * Whether any VM is serving somebody, somebody is waiting for one, or it is being drained, which
+ * the next daemon would not know. Once it is closed, a drain and lasting sandboxes no longer count.
  */
 bool core_is_busy(struct core *core);
 

@@ -7,6 +7,7 @@
 #include "common/log.h"
 
 #define TICK_MS 500
+#define IDLE_READING_PERIOD SECONDS(4)
 #define BOOKING_PERIOD SECONDS(10)
 #define SWEEP_PERIOD MINUTES(1)
 
@@ -18,6 +19,7 @@ struct meter {
 	uint32_t memory_mib;
 	struct tenant *tenant;
 	int64_t cpu_ms; /* the VMM's, at the last reading */
+	int64_t read_at, busy_at;
 	int64_t booked_cpu_ms, booked_at;
 };
 
@@ -26,10 +28,10 @@ struct ledger {
 	struct sandboxes *sandboxes;
 	int64_t keep_ms;
 	pthread_t thread;
-	int64_t month, swept_at; /* the thread's */
+	int64_t month, booked_at, swept_at; /* the thread's */
 
 	pthread_mutex_t write_lock; /* of whoever empties `unwritten`; taken before `lock` */
-	bool write_failed;
+	atomic_bool write_failed;
 
 	pthread_mutex_t lock;
 	pthread_cond_t stop;
@@ -40,29 +42,65 @@ struct ledger {
 
 static void read_meter(struct meter *meter)
 {
-	int64_t cpu_ms = machine_cpu_ms(meter->machine);
+	int64_t cpu_ms = machine_cpu_ms(meter->machine), now = now_ms();
+	int64_t used_ms = MAX(cpu_ms - meter->cpu_ms, 0);
 
-	cpu_ms = MAX(cpu_ms, meter->cpu_ms);
-	meter->tenant->cpu_ms_this_month += cpu_ms - meter->cpu_ms;
-	meter->cpu_ms = cpu_ms;
+	if (100 * used_ms > IDLE_CPU_PERCENT * (now - meter->read_at))
+		meter->busy_at = now;
+	meter->tenant->cpu_ms_this_month += used_ms;
+	meter->cpu_ms += used_ms;
+	meter->read_at = now;
 }
 
-/* Returns the booking, which stays the ledger's. */
-static json_t *book(struct meter *meter)
+/* An idle VM is read seldom, unless its tenant could spend the rest of its budget meanwhile. */
+static bool is_due(const struct meter *meter, int64_t now)
+{
+	const struct tenant *tenant = meter->tenant;
+	int64_t threads = (int64_t)(tenant->at_once[QUOTA_VCPUS] + tenant->at_once[QUOTA_VMS]);
+	int64_t left_ms = SECONDS(tenant->quota[QUOTA_CPU_BUDGET_S]) - tenant->cpu_ms_this_month;
+
+	return now - meter->busy_at < IDLE_READING_PERIOD ||
+	       now - meter->read_at >= IDLE_READING_PERIOD ||
+	       left_ms <= threads * (IDLE_READING_PERIOD + TICK_MS);
+}
+
+static void add_to(json_t *booking, const char *key, int64_t amount)
+{
+	json_object_set_new(booking, key, json_integer(db_integer(booking, key) + amount));
+}
+
+static json_t *new_booking(struct ledger *ledger, const struct tenant *tenant)
+{
+	json_t *booking = json_pack("{ss}", "tenant", tenant->name);
+
+	json_array_append_new(ledger->unwritten, booking);
+	return booking;
+}
+
+static void book(struct meter *meter, json_t *booking)
 {
 	int64_t now = machine_lived_until(meter->machine);
 
 	now = MAX(now, meter->booked_at);
-
-	json_t *booking =
-		json_pack("{ss ss sI sI}", "run", meter->id, "tenant", meter->tenant->name,
-			  "cpu_ms", meter->cpu_ms - meter->booked_cpu_ms, "mib_ms",
-			  (now - meter->booked_at) * meter->memory_mib);
-
+	add_to(booking, "cpu_ms", meter->cpu_ms - meter->booked_cpu_ms);
+	add_to(booking, "mib_ms", (now - meter->booked_at) * meter->memory_mib);
 	meter->booked_cpu_ms = meter->cpu_ms;
 	meter->booked_at = now;
-	json_array_append_new(meter->ledger->unwritten, booking);
-	return booking;
+}
+
+/* Each booking costs a transaction, so a tenant gets one for all its VMs. */
+static void book_all(struct ledger *ledger)
+{
+	scoped_json *by_tenant = json_object();
+	struct meter *meter;
+
+	LIST_FOREACH(meter, &ledger->meters, entry) {
+		const char *name = meter->tenant->name;
+
+		if (!json_object_get(by_tenant, name))
+			json_object_set(by_tenant, name, new_booking(ledger, meter->tenant));
+		book(meter, json_object_get(by_tenant, name));
+	}
 }
 
 static json_t *oldest_unwritten(struct ledger *ledger, bool drop_one_first)
@@ -105,6 +143,8 @@ struct meter *ledger_resume_meter(struct ledger *ledger, struct sandbox *sandbox
 				 .machine = sandbox_machine(sandbox),
 				 .memory_mib = info->size.memory_mib,
 				 .tenant = info->tenant,
+				 .read_at = now_ms(),
+				 .busy_at = now_ms(),
 				 .booked_at = now_ms() };
 	memcpy(meter->id, info->id, sizeof(meter->id));
 	meter->cpu_ms = meter->booked_cpu_ms = machine_cpu_ms(meter->machine) - info->build_cpu_ms;
@@ -135,8 +175,13 @@ void meter_close(struct meter *meter, const struct run_result *result, int64_t o
 	pthread_mutex_lock(&ledger->lock);
 	LIST_REMOVE(meter, entry);
 	read_meter(meter);
-	json_object_update_new(book(meter),
-			       json_pack("{ss* so*}", "sealed_result", sealed, "output_bytes",
+
+	json_t *booking = new_booking(ledger, meter->tenant);
+
+	book(meter, booking);
+	json_object_update_new(booking,
+			       json_pack("{ss ss* so*}", "run", meter->id, "sealed_result", sealed,
+					 "output_bytes",
 					 output_bytes < 0 ? NULL : json_integer(output_bytes)));
 	pthread_mutex_unlock(&ledger->lock);
 	free(meter);
@@ -165,6 +210,13 @@ bool ledger_find(struct ledger *ledger, const struct tenant *tenant, const char 
 
 	json_object_update(row, end);
 	return row && record_from_row(record, tenant, row, err);
+}
+
+bool ledger_can_write(const struct ledger *ledger, struct error *err)
+{
+	return !ledger->write_failed ||
+	       fail_as(err, ERROR_UNAVAILABLE,
+		       "the database takes no writes; the daemon's log says why");
 }
 
 static bool load_month(struct ledger *ledger, struct error *err)
@@ -208,7 +260,7 @@ static void sweep(struct ledger *ledger)
 		log_line("cannot sweep out old records: %s", err.message);
 }
 
-/* Waits a tick, and reads every meter. False when the ledger is stopping. */
+/* Waits a tick, and reads the meters that are due. False when the ledger is stopping. */
 static bool tick(struct ledger *ledger)
 {
 	scoped_lock(&ledger->lock);
@@ -216,14 +268,20 @@ static bool tick(struct ledger *ledger)
 
 	if (!ledger->stopping)
 		cond_wait_until(&ledger->stop, &ledger->lock, now_ms() + TICK_MS);
+
+	int64_t now = now_ms();
+	bool books = now - ledger->booked_at >= BOOKING_PERIOD - TICK_MS;
+
 	LIST_FOREACH(meter, &ledger->meters, entry) {
-		read_meter(meter);
-		if (machine_lived_until(meter->machine) - meter->booked_at >=
-		    BOOKING_PERIOD - TICK_MS)
-			book(meter);
+		if (books || is_due(meter, now))
+			read_meter(meter);
 		if (!tenant_has_cpu_left(meter->tenant))
 			sandboxes_call_time(ledger->sandboxes, meter->tenant,
 					    "this month's quota \"cpu_budget_s\" is spent");
+	}
+	if (books) {
+		book_all(ledger);
+		ledger->booked_at = now;
 	}
 	return !ledger->stopping;
 }

@@ -8,6 +8,8 @@
 #include "api/core/records.h"
 #include "api/core/sandbox.h"
 
+#define IDLE_CPU_PERCENT 2 /* of a core; a VM that uses no more is idle */
+
 /* Finished runs are remembered for `keep_ms`. What it is given must outlive it. */
 struct ledger *ledger_start(const struct records *records, struct sandboxes *sandboxes,
 			    int64_t keep_ms, struct error *err);
@@ -31,3 +33,6 @@ void meter_close(struct meter *meter, const struct run_result *result, int64_t o
 
 bool ledger_find(struct ledger *ledger, const struct tenant *tenant, const char *id,
 		 struct run_record *record, struct error *err);
+
+/* ERROR_UNAVAILABLE while bookings wait for a database that does not take them. */
+bool ledger_can_write(const struct ledger *ledger, struct error *err);

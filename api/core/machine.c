@@ -1,9 +1,11 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/socket.h>
 
 #include "api/checkpoint/file_copy.h"
 #include "api/core/machine_private.h"
+#include "api/core/process_memory.h"
 #include "common/agent_protocol.h"
 
 #define SAVE_TIMEOUT MINUTES(10)
@@ -250,6 +252,40 @@ void machine_set_weight(struct machine *machine, unsigned weight)
 int64_t machine_cpu_ms(const struct machine *machine)
 {
 	return ward_cpu_ms(machine->ward);
+}
+
+struct cpu_reading machine_last_cpu(const struct machine *machine)
+{
+	return ward_last_cpu(machine->ward);
+}
+
+uint64_t machine_own_memory(const struct machine *machine)
+{
+	return process_memory(ward_process(machine->ward)->pid).own_bytes;
+}
+
+int machine_ask_counters(const struct machine *machine, struct error *err)
+{
+	return machine_send(machine, (struct vmm_request){ .op = VMM_OP_COUNTERS }, NULL, err);
+}
+
+/* It only peeks, so that an answer which comes in pieces needs no state. */
+bool machine_take_counters(int sock, struct vmm_counters *counters, struct error *err)
+{
+	struct {
+		struct vmm_reply reply;
+		struct vmm_counters counters;
+	} answer;
+	ssize_t len = recv(sock, &answer, sizeof(answer), MSG_PEEK | MSG_DONTWAIT);
+
+	if (len == 0 || (len < 0 && errno != EAGAIN) ||
+	    (len >= (ssize_t)sizeof(answer.reply) && answer.reply.outcome != VMM_DONE))
+		return fail(err, "the VMM gives no counters");
+	if (len < (ssize_t)sizeof(answer))
+		return fail_as(err, ERROR_TIMEOUT, "the VMM has not answered yet");
+	*counters = answer.counters;
+	counters->console_len = MIN(counters->console_len, CONSOLE_TAIL_BYTES);
+	return true;
 }
 
 bool machine_has_ended(const struct machine *machine, struct wait wait, struct vmm_report *report)

@@ -109,5 +109,17 @@ void machine_set_weight(struct machine *machine, unsigned weight);
  */
 int64_t machine_cpu_ms(const struct machine *machine);
 
+struct cpu_reading machine_last_cpu(const struct machine *machine);
+
+/* The host's memory that it shares with no other VM; 0 if /proc does not tell. */
+uint64_t machine_own_memory(const struct machine *machine);
+
+/*
+ * Neither waits, and neither disturbs the guest. The second takes the answer from the socket that
+ * the first returns; ERROR_TIMEOUT if it has not all come yet.
+ */
+int machine_ask_counters(const struct machine *machine, struct error *err);
+bool machine_take_counters(int sock, struct vmm_counters *counters, struct error *err);
+
 /* Whether the VM has ended and, if so, how. Only the first such answer has the true cause. */
 bool machine_has_ended(const struct machine *machine, struct wait wait, struct vmm_report *report);

@@ -7,6 +7,7 @@
 
 #include "api/core/agent_client.h"
 #include "api/core/agent_events.h"
+#include "api/core/observer.h"
 #include "api/templates/origin.h"
 #include "common/agent_protocol.h"
 
@@ -39,6 +40,7 @@ struct run {
 	struct frame_reader *reader;
 	struct agent_events events;
 	struct run_result result;
+	struct run_story story;
 	bool over;
 
 	/* Set once, by run_stop(). */
@@ -148,6 +150,7 @@ struct run *run_new(const struct origin *origin, const struct caller *caller, st
 	struct core *core = origin->core;
 	struct tenant *tenant = caller->tenant;
 	scoped(mount) *mount = NULL;
+	struct run_story story = run_story_begin();
 
 	if (origin->heritage && origin->heritage->mount) {
 		fail_as(err, ERROR_INVALID, "a snapshot with a workspace can start only sandboxes");
@@ -181,6 +184,9 @@ struct run *run_new(const struct origin *origin, const struct caller *caller, st
 
 	struct run *run = NEW(struct run);
 
+	run->story = story;
+	run->story.ended_us[PHASE_QUEUE] = sandbox_info(sandbox)->enlisted_us;
+	run->story.ended_us[PHASE_VM] = now_us();
 	run->spec = *spec;
 	*spec = (struct run_spec){ .streams_input = spec->streams_input };
 
@@ -202,6 +208,7 @@ struct run *run_new(const struct origin *origin, const struct caller *caller, st
 static void destroy(struct run *run, const struct run_result *result, int64_t output_bytes)
 {
 	meter_close(run->meter, result, output_bytes);
+	sandbox_tell_story(run->sandbox, &run->story, result);
 	if (run->uplink)
 		uplink_free(run->uplink);
 	sandbox_free(run->sandbox);
@@ -343,6 +350,7 @@ static void explain_failure(struct run *run, const struct error *err)
 
 static void note_start(struct run *run)
 {
+	run->story.ended_us[PHASE_SETUP] = now_us();
 	sandbox_set_state(run->sandbox, SANDBOX_RUNNING);
 	machine_set_deadline(run->machine, now_ms() + run->spec.timeout_ms + RUN_GRACE);
 }
@@ -377,6 +385,7 @@ static bool note_end(struct run *run, const struct frame *frame, struct error *e
 {
 	scoped_json *report = frame_json(frame, err);
 
+	run->story.ended_us[PHASE_TASK] = now_us();
 	sandbox_set_state(run->sandbox, SANDBOX_FINISHING);
 	if (!report ||
 	    !run_result_from_agent(&run->result, report, run->spec.timeout_ms, &run->size, err) ||

@@ -14,6 +14,8 @@ enum run_reason {
 	RUN_VM_FAILED,
 };
 
+#define RUN_REASON_COUNT (RUN_VM_FAILED + 1)
+
 struct run_result {
 	enum run_reason reason;
 	int exit_code;

@@ -228,6 +228,7 @@ struct sandbox *sandbox_enlist(struct sandboxes *table, const struct sandbox_inf
 	*sandbox = (struct sandbox){ .table = table,
 				     .own = sandbox_info_copy(info),
 				     .is_taken = true };
+	own->enlisted_us = now_us();
 	if (!*info->id)
 		id_fill(mempcpy(own->id, table->node_id, NODE_ID_CHARS),
 			SANDBOX_ID_CHARS - NODE_ID_CHARS);
@@ -244,6 +245,8 @@ struct sandbox *sandbox_enlist(struct sandboxes *table, const struct sandbox_inf
 	if (!tsearch(sandbox->info.id, &table->by_id, compare_ids))
 		abort();
 	count_load(sandbox, 1);
+	if (table->observer.arrived)
+		sandbox->note = table->observer.arrived(table->observer.context, &sandbox->info);
 	return sandbox;
 }
 
@@ -314,6 +317,8 @@ void sandbox_free(struct sandbox *sandbox)
 	TAILQ_REMOVE(&table->by_age, sandbox, by_age);
 	tdelete(sandbox->info.id, &table->by_id, compare_ids);
 	count_load(sandbox, -1);
+	if (sandbox->note)
+		table->observer.left(sandbox->note);
 	pthread_cond_broadcast(&table->changed);
 	sandbox_info_release(&sandbox->own);
 	sandbox_info_release(&sandbox->info);
@@ -331,6 +336,8 @@ void sandbox_publish(struct sandbox *sandbox)
 
 	sandbox_info_release(&sandbox->info);
 	sandbox->info = sandbox_info_copy(&sandbox->own);
+	if (sandbox->note)
+		sandbox->table->observer.changed(sandbox->note, &sandbox->info);
 }
 
 void sandbox_set_state(struct sandbox *sandbox, enum sandbox_state state)

@@ -44,6 +44,7 @@ struct sandbox_info {
 	char template[GIVEN_NAME_MAX + 1];
 	struct mount_spec workspace;
 	int64_t created_wall_ms;
+	int64_t enlisted_us;  /* by now_us() */
 	int64_t serial;	      /* rises with each new sandbox */
 	int64_t build_cpu_ms; /* of a snapshot that was built for it */
 

@@ -1,6 +1,7 @@
 /* What sandbox.c and turns.c share. */
 #pragma once
 
+#include "api/core/observer.h"
 #include "api/core/turns.h"
 
 struct sandbox {
@@ -14,6 +15,7 @@ struct sandbox {
 	struct sandbox_info info;
 	struct machine *machine; /* or NULL */
 	const struct seat *seat; /* of that machine, until it is gone */
+	void *note;		 /* the observer's */
 	unsigned weight;
 	bool is_taken;
 	bool is_wanted; /* it is to be woken */
@@ -35,6 +37,7 @@ struct sandboxes {
 	int64_t last_serial;
 	unsigned busy_vcpus; /* of runs; a lasting sandbox mostly idles */
 	bool chores_are_over;
+	struct observer observer; /* zeroed if there is none */
 };
 
 /* Under the lock. */

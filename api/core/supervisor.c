@@ -23,7 +23,7 @@ struct ward {
 	int64_t deadline;
 	atomic_bool expired;
 	_Atomic int64_t died_at; /* NO_DEADLINE until then */
-	_Atomic int64_t cpu_ms;
+	_Atomic int64_t cpu_ms, cpu_read_at;
 	bool released, left;
 	void (*gone)(void *context);
 	void *context;
@@ -63,7 +63,13 @@ int64_t ward_cpu_ms(struct ward *ward)
 	int64_t ms = SECONDS(used.tv_sec) + used.tv_nsec / 1000000;
 
 	ward->cpu_ms = ms;
+	ward->cpu_read_at = now_ms();
 	return ms;
+}
+
+struct cpu_reading ward_last_cpu(const struct ward *ward)
+{
+	return (struct cpu_reading){ .ms = ward->cpu_ms, .at = ward->cpu_read_at };
 }
 
 /* The signal that killed it; 0 if it exited, or lives. */

@@ -35,6 +35,13 @@ int64_t ward_lived_until(const struct ward *ward);
 /* All that it has used. Once somebody else has reaped it, what was last seen. */
 int64_t ward_cpu_ms(struct ward *ward);
 
+/* What ward_cpu_ms() last found, and when; zeroed before that. It costs no system call. */
+struct cpu_reading {
+	int64_t ms, at;
+};
+
+struct cpu_reading ward_last_cpu(const struct ward *ward);
+
 /* Kills and frees it. */
 void ward_release(struct ward *ward);
 

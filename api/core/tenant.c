@@ -32,10 +32,10 @@ bool tenant_begin_request(struct tenant *tenant, enum lane lane, struct error *e
 	scoped_lock(&tenant->requests_lock);
 	struct lane_use *use = &tenant->lanes[lane];
 	uint32_t rate = tenant->quota[QUOTA_REQUESTS_PER_S];
-	int64_t now_us = now_ms() * 1000;
-	int64_t paid_until = MAX(use->paid_until_us, now_us) + SECOND_US / rate;
+	int64_t now = now_us();
+	int64_t paid_until = MAX(use->paid_until_us, now) + SECOND_US / rate;
 
-	if (paid_until > now_us + SECOND_US)
+	if (paid_until > now + SECOND_US)
 		return fail_as(err, ERROR_BUSY, "the quota \"requests_per_s\" is %u; slow down",
 			       rate);
 	if (use->requests >= tenant->quota[QUOTA_REQUESTS])

@@ -18,6 +18,7 @@ static const struct {
 	[ERROR_CONFLICT] = { 409, "already_exists" },
 	[ERROR_BUSY] = { 429, "resource_exhausted" },
 	[ERROR_UNAVAILABLE] = { 503, "unavailable" },
+	[ERROR_DRAINING] = { 503, "unavailable" },
 	[ERROR_TIMEOUT] = { 504, "deadline_exceeded" },
 	[ERROR_CANCELLED] = { 499, "canceled" },
 	[ERROR_CLOSED] = { 500, "internal" },

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "common/json.h"
+#include "common/log.h"
 
 #define HTTP_PARAMS_MAX 3
 
@@ -19,7 +20,8 @@ struct byte_budget {
 };
 
 struct exchange {
-	void *context; /* the server's */
+	void *context;			   /* the server's */
+	char id[LOG_REQUEST_ID_CHARS + 1]; /* in its reply, and in all that it logs */
 	const char *method;
 	const char *path;		 /* still encoded, and without the query */
 	char *params[HTTP_PARAMS_MAX];	 /* the route's {parts} of the path, decoded */
@@ -31,6 +33,7 @@ struct exchange {
 	/* Set by the server's `admit`. The body and a whole reply count against the budget. */
 	void *visitor;
 	struct byte_budget budget;
+	const char *actor, *tenant; /* for the log; each may stay NULL */
 
 	bool may_quote_guest; /* in an error, which then stays out of the log */
 	int64_t patience_ms;  /* how long the client may be silent, or not read */
@@ -45,7 +48,7 @@ struct exchange {
 	atomic_uint users; /* the connection, and under TLS the thread that talks */
 	void (*finish)(struct exchange *exchange);
 	uint64_t held;
-	bool replied;
+	unsigned status; /* of the reply; 0 until there is one */
 };
 
 /* The last user to let go frees all that it holds, and calls `finish`. */

@@ -7,6 +7,7 @@
 #include "common/scope.h"
 
 #define STREAM_BLOCK_BYTES KiB(64)
+#define REQUEST_ID_HEADER "X-Request-Id"
 
 static const struct {
 	unsigned status;
@@ -25,6 +26,7 @@ static const struct {
 	[ERROR_CONFLICT] = { 409, "conflict" },
 	[ERROR_BUSY] = { 429, "busy" },
 	[ERROR_UNAVAILABLE] = { 503, "unavailable" },
+	[ERROR_DRAINING] = { 503, "draining" },
 	[ERROR_TIMEOUT] = { 500, "internal" },
 	[ERROR_CANCELLED] = { 400, "invalid_request" },
 	[ERROR_CLOSED] = { 500, "internal" },
@@ -34,7 +36,11 @@ static const struct {
 static bool send_response(struct exchange *exchange, unsigned status, struct MHD_Response *response)
 {
 	MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-	exchange->replied = MHD_queue_response(exchange->connection, status, response) == MHD_YES;
+	/* A reply that is passed on from a guest's server keeps any id of its own. */
+	if (!MHD_get_response_header(response, REQUEST_ID_HEADER))
+		MHD_add_response_header(response, REQUEST_ID_HEADER, exchange->id);
+	if (MHD_queue_response(exchange->connection, status, response) == MHD_YES)
+		exchange->status = status;
 	MHD_destroy_response(response);
 	return true;
 }
@@ -133,6 +139,17 @@ bool reply_static(struct exchange *exchange, const char *type, const void *bytes
 {
 	return reply_static_as(exchange, (const char *[]){ "Content-Type", type, NULL }, bytes,
 			       len);
+}
+
+bool reply_lent(struct exchange *exchange, const struct reply_head *head, const void *bytes)
+{
+	struct MHD_Response *response = MHD_create_response_from_buffer(head->length, (void *)bytes,
+									MHD_RESPMEM_PERSISTENT);
+	struct error overdrawn;
+
+	exchange_hold(exchange, exchange->body.len + head->length, &overdrawn);
+	add_headers(response, head->headers);
+	return send_response(exchange, head->status, response);
 }
 
 bool reply_error(struct exchange *exchange, const struct error *err)

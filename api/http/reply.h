@@ -38,12 +38,15 @@ bool reply_stream(struct exchange *exchange, const char *type,
 		  enum stream_step (*produce)(void *state, struct buf *out), void *state,
 		  void (*release)(void *state));
 
-/* What a stream's reply begins with. */
+/* What a reply begins with. */
 struct reply_head {
 	unsigned status;
 	uint64_t length;	    /* UINT64_MAX if it is not known */
 	const char *const *headers; /* names and values in turn, up to a NULL name or value */
 };
+
+/* A whole reply, whose `bytes` last until the exchange's `release`. */
+bool reply_lent(struct exchange *exchange, const struct reply_head *head, const void *bytes);
 
 bool reply_stream_as(struct exchange *exchange, const struct reply_head *head,
 		     enum stream_step (*produce)(void *state, struct buf *out), void *state,

@@ -16,18 +16,23 @@ static char *decode(const char *segment, size_t len)
 	return len == strlen(text) ? take(text) : NULL;
 }
 
+/* Every request is held to many routes, so this allocates only for a segment with an escape. */
+static bool spells(const char *segment, size_t len, const char *word, size_t word_len)
+{
+	scoped_heap char *decoded = memchr(segment, '%', len) ? decode(segment, len) : NULL;
+
+	return (decoded ? strlen(decoded) : len) == word_len &&
+	       memcmp(decoded ?: segment, word, word_len) == 0;
+}
+
 static bool match(const char *pattern, const char *path, char **params)
 {
 	while (*pattern == '/' && *path == '/' && !streq(pattern, REST)) {
 		size_t pattern_len = strcspn(++pattern, "/");
 		size_t len = strcspn(++path, streq(pattern, "{path}") ? "" : "/");
-		scoped_heap char *segment = decode(path, len);
 
-		if (!segment || len == 0)
-			return false;
-		if (*pattern == '{')
-			*params++ = take(segment);
-		else if (strlen(segment) != pattern_len || !starts_with(pattern, segment))
+		if (len == 0 || !(*pattern == '{' ? (*params++ = decode(path, len)) != NULL
+						  : spells(path, len, pattern, pattern_len)))
 			return false;
 		pattern += pattern_len;
 		path += len;

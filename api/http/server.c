@@ -21,6 +21,7 @@ struct request {
 	const struct route *route;
 	struct buf allowed_methods;
 	struct form *form;
+	int64_t begun_us;
 
 	/* A reply cannot begin while the body is arriving, so a failure waits here for its end. */
 	bool failed;
@@ -45,6 +46,7 @@ static void request_free(struct exchange *exchange)
 	struct server *server = request->server;
 
 	request->service->leave(exchange);
+	log_set_request_id("");
 	buf_release(&request->allowed_methods);
 
 	scoped_lock(&server->lock);
@@ -61,6 +63,7 @@ static struct request *request_new(struct server *server, struct MHD_Connection 
 	struct request *request = NEW(struct request);
 
 	request->server = server;
+	request->begun_us = now_us();
 	request->exchange = (struct exchange){
 		.users = 1,
 		.finish = request_free,
@@ -119,11 +122,22 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 		free(take(*is_forwarded));
 }
 
+/* A client's own id is not taken, since nothing that a tenant chose may reach the log. */
+static void name_request(struct exchange *exchange)
+{
+	uint64_t number;
+
+	random_fill(&number, sizeof(number));
+	snprintf(exchange->id, sizeof(exchange->id), "%016lx", number);
+	log_set_request_id(exchange->id);
+}
+
 static bool take_head(const struct server *server, struct request *request, const char *method,
 		      const char *path, struct error *err)
 {
 	struct exchange *exchange = &request->exchange;
 
+	name_request(exchange);
 	exchange->method = method;
 	exchange->path = path;
 	exchange->is_from_owner = is_from_owner(server, exchange);
@@ -180,7 +194,10 @@ static enum MHD_Result answer(struct request *request)
 		request->service->reply_error(exchange, err);
 	}
 	exchange_restart_timer(exchange);
-	return exchange->replied ? MHD_YES : MHD_NO;
+	if (!exchange->status)
+		return MHD_NO;
+	request->server->plan.answered(exchange, request->route, now_us() - request->begun_us);
+	return MHD_YES;
 }
 
 /* Called once with the head, once for each piece of the body, and once more at its end. */

@@ -20,6 +20,10 @@ struct server_plan {
 	const struct service *(*choose)(const struct exchange *exchange); /* by a request's head */
 	void *context;							  /* for each exchange */
 
+	/* Called once a reply begins, `took_us` after the request did. `route` may be NULL. */
+	void (*answered)(const struct exchange *exchange, const struct route *route,
+			 int64_t took_us);
+
 	int64_t patience_ms;	   /* with a silent client */
 	bool knows_owner;	   /* by the credentials of a Unix socket's peer */
 	const gid_t *owners_group; /* whose members count as the owner too; or NULL */

@@ -205,10 +205,7 @@ void janitor_lock_up(struct core *core, bool pause)
 			info->state = SANDBOX_RUNNING;
 		lasting->resumes_at_start = info->state == SANDBOX_RUNNING;
 		if (pause && info->state != SANDBOX_PAUSED && !life_pause(lasting, true, &err))
-			log_line("%s could not be paused: %s", info->id,
-				 err.kind == ERROR_GUEST || err.kind == ERROR_DAMAGED
-					 ? "it did not come to rest"
-					 : err.message);
+			log_line("%s could not be paused: %s", info->id, life_why_not_paused(&err));
 		lasting_leave(lasting);
 	}
 }

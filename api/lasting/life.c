@@ -236,6 +236,12 @@ bool life_pause(struct lasting *lasting, bool with_memory, struct error *err)
 	return false;
 }
 
+const char *life_why_not_paused(const struct error *err)
+{
+	return err->kind == ERROR_GUEST || err->kind == ERROR_DAMAGED ? "it did not come to rest"
+								      : err->message;
+}
+
 static bool start_again(struct lasting *lasting, bool with_memory, int client_fd, struct error *err)
 {
 	struct origin origin = origin_of(lasting->core, &lasting->heritage,

@@ -31,6 +31,9 @@ bool life_update(struct lasting *lasting, const struct sandbox_terms *terms, str
 bool life_commit(struct lasting *lasting, struct error *err);
 bool life_pause(struct lasting *lasting, bool with_memory, struct error *err);
 
+/* Why that failed, for an operator: without a guest's words, or the names of a tenant's files. */
+const char *life_why_not_paused(const struct error *err);
+
 /* A `timeout_ms` of 0 is the sandbox's own, and one below that leaves its deadline alone. */
 bool life_resume(struct lasting *lasting, int64_t timeout_ms, bool with_memory, int client_fd,
 		 struct error *err);

@@ -36,6 +36,8 @@ bool access_enter(struct exchange *exchange, const struct caller *caller, struct
 
 	exchange->budget = (struct byte_budget){ &payer->held_bytes, TENANT_HELD_BYTES_MAX };
 	exchange->visitor = memcpy(NEW(struct caller), caller, sizeof(*caller));
+	exchange->actor = caller_of(exchange)->actor;
+	exchange->tenant = caller->scope ? caller->scope->name : NULL;
 	return true;
 }
 
@@ -55,6 +57,8 @@ bool access_admit(struct exchange *exchange, const struct route *route, struct e
 	struct caller caller;
 	const char *secret;
 
+	if (route && route->access == FOR_ANYBODY)
+		return true;
 	if (!find_secret(exchange, &secret, err) ||
 	    !keys_identify(&core_of(exchange)->keys, secret, &caller, err) ||
 	    !check_proof(&caller, route, err) || !access_enter(exchange, &caller, err))
@@ -67,6 +71,16 @@ bool access_admit(struct exchange *exchange, const struct route *route, struct e
 	access_audit(exchange, caller_of(exchange)->scope, AUDIT_DENIED, attempt);
 	return fail_as(err, ERROR_DENIED, "a key with the role \"%s\" may not %s",
 		       role_name(caller_of(exchange)->role), attempt);
+}
+
+bool access_still_holds(const struct exchange *exchange)
+{
+	struct caller caller;
+	struct error ignored;
+	const char *secret;
+
+	return find_secret(exchange, &secret, &ignored) &&
+	       keys_identify(&core_of(exchange)->keys, secret, &caller, &ignored);
 }
 
 void access_leave(struct exchange *exchange)

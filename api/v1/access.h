@@ -1,6 +1,8 @@
 /* Who a request is from, and whether they may. */
 #pragma once
 
+#include <limits.h>
+
 #include "api/v1/v1.h"
 
 /* For a route's `access`. */
@@ -8,6 +10,7 @@
 #define FOR_RUNNERS (BIT(ROLE_OPERATOR) | BIT(ROLE_TENANT))
 #define FOR_ALL_ROLES (FOR_RUNNERS | BIT(ROLE_DASHBOARD))
 #define TAKES_TICKETS BIT(ROLE_COUNT + 1)
+#define FOR_ANYBODY UINT_MAX /* and so the handler has no caller */
 
 /* The server's gate. `route` is NULL if there is none, which only a known caller gets to learn. */
 bool access_admit(struct exchange *exchange, const struct route *route, struct error *err);
@@ -28,6 +31,9 @@ static inline const struct caller *caller_of(const struct exchange *exchange)
 {
 	return exchange->visitor;
 }
+
+/* For a reply that lasts: whether its key is still in force. */
+bool access_still_holds(const struct exchange *exchange);
 
 /* One that the caller cannot see is not found, in the same words as one that does not exist. */
 struct tenant *access_tenant(const struct exchange *exchange, const char *name, struct error *err);

@@ -1,6 +1,7 @@
 #include "api/v1/reports.h"
 
 #include "api/core/books.h"
+#include "api/lasting/drain.h"
 #include "api/templates/stock.h"
 #include "api/v1/access.h"
 #include "api/v1/fields.h"
@@ -38,6 +39,8 @@ bool reports_status(struct exchange *exchange, struct error *err)
 				   "accel", core->settings.emulated ? "emulated" : "kvm");
 
 	(void)err;
+	if (drain_is_on(core->drain))
+		json_object_set_new(status, "draining", json_true());
 	if (!caller_of(exchange)->scope)
 		json_object_update_new(status, host_to_json(core));
 	return reply_json(exchange, 200, status);

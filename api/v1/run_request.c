@@ -14,7 +14,7 @@ static const char *const run_fields[] = {
 };
 
 static const char *const file_fields[] = {
-	"path",	  "path_base64",   "type",    "mode",		"mtime",
+	"path",	  "path_base64",   "type",    "mode",		"mtime", "mtime_ns",
 	"target", "target_base64", "content", "content_base64", NULL,
 };
 

@@ -4,6 +4,7 @@
 
 #include "api/core/listing.h"
 #include "api/http/reply.h"
+#include "api/ops/polls.h"
 #include "api/v1/access.h"
 #include "api/v1/fields.h"
 #include "api/v1/times.h"
@@ -91,15 +92,23 @@ bool sandbox_list(struct exchange *exchange, struct error *err)
 {
 	scoped_json *query = exchange_query(exchange);
 	scoped_json *labels = json_object();
+	bool wants_all = json_object_size(query) == 0;
 	struct listing listing = { .labels = labels, .limit = LIST_PAGE_MAX };
 
 	if (!parse_listing(&listing, query, err))
 		return false;
 
+	scoped_heap char *etag = polls_weak_etag(exchange);
+
+	if (polls_is_current(exchange, etag))
+		return polls_reply_unchanged(exchange, etag);
+	if (wants_all && polls_try_sandboxes(exchange, etag))
+		return true;
+
 	json_t *page = listing_page(&listing, core_of(exchange)->sandboxes,
 				    caller_of(exchange)->scope, sandbox_to_json);
 
-	return reply_json(exchange, 200,
-			  json_pack("{so so*}", "sandboxes", page, "next",
-				    listing.after ? json_sprintf("%lu", listing.after) : NULL));
+	return reply_json_as(exchange, 200, (const char *[]){ POLL_HEADERS(etag), NULL },
+			     json_pack("{so so*}", "sandboxes", page, "next",
+				       listing.after ? json_sprintf("%lu", listing.after) : NULL));
 }

@@ -8,12 +8,9 @@
 
 json_t *time_to_json(int64_t ms)
 {
-	time_t seconds = ms / 1000;
-	struct tm utc;
-	char text[32];
+	char text[TIME_TEXT_BYTES];
 
-	strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &utc));
-	return json_sprintf("%s.%03dZ", text, (int)(ms % 1000));
+	return json_string(time_to_text(ms, text));
 }
 
 void time_rewrite(json_t *object, const char *key)

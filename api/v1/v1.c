@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "api/dashboard/sessions.h"
+#include "api/ops/routes.h"
 #include "api/v1/access.h"
 #include "api/v1/accounts.h"
 #include "api/v1/fields.h"
@@ -64,7 +65,6 @@ static const struct route own_routes[] = {
 	{ 0 },
 };
 
-const struct route *const v1_routes[] = { own_routes,	  workspace_routes,
-					  sandbox_routes, inside_routes,
-					  vault_routes,	  template_routes,
-					  session_routes, NULL };
+const struct route *const v1_routes[] = { own_routes,	 workspace_routes, sandbox_routes,
+					  inside_routes, vault_routes,	   template_routes,
+					  ops_routes,	 session_routes,   NULL };

@@ -8,6 +8,7 @@
 /* The context of every route. */
 struct v1 {
 	struct core *core;
+	struct monitor *monitor;
 	const char *url; /* for remote clients, or NULL */
 	int shutdown_fd; /* an eventfd, signalled once the core has been closed */
 

@@ -5,24 +5,6 @@
 #include "cli/pages.h"
 #include "cli/route.h"
 
-static char *show_labels(const json_t *labels)
-{
-	scoped_buf pairs = { 0 };
-	const json_t *value;
-	const char *key;
-
-	json_object_foreach((json_t *)labels, key, value) {
-		scoped_heap char *pair = xasprintf("%s%s=%s", pairs.len ? "," : "", key,
-						   json_string_value(value) ?: "");
-
-		buf_add_text(&pairs, pair);
-	}
-
-	scoped_json *text = pairs.len ? json_text(pairs.data) : NULL;
-
-	return show_as_text(text);
-}
-
 static const struct show_column columns[] = {
 	{ "ID", "id", show_as_text },
 	{ "KIND", "kind", show_as_text },
@@ -33,7 +15,7 @@ static const struct show_column columns[] = {
 	{ "MEMORY", "memory_mib", show_as_mib },
 	{ "DISK", "disk_mib", show_as_mib },
 	{ "AGE", "age_ms", show_as_ms },
-	{ "LABELS", "labels", show_labels },
+	{ "LABELS", "labels", show_as_labels },
 	{ 0 },
 };
 

@@ -72,7 +72,7 @@ class Reply:
         described = described_response(method, path, self.status)
         for name, header in described.get("headers", {}).items():
             assert name in self.headers or not header.get("required")
-        content = described["content"][self.headers["Content-Type"]]
+        content = {} if self.status == 304 else described["content"][self.headers["Content-Type"]]
         schema = content.get("schema", {}) | {"components": DESCRIPTION["components"]}
         self.validator = jsonschema.Draft202012Validator(schema)
 

@@ -20,6 +20,15 @@ ROUTES = {
     "DELETE /v1/runs/{id}": (RUNNERS, 404),
     "POST /v1/runs/{id}/signal": (RUNNERS, 404),
     "GET /v1/runs/{id}/files/{path}": (RUNNERS, 404),
+    "GET /v1/runs": (ALL, 200),
+    "GET /v1/vms": (ALL, 200),
+    "GET /v1/vms/{id}/console": (RUNNERS, 404),
+    "GET /v1/history": (ALL, 200),
+    "GET /v1/events": (ALL, 200),
+    "GET /metrics": (ALL, None),
+    "POST /v1/drain": (OPERATORS, 403),
+    "GET /v1/drain": (OPERATORS, 403),
+    "DELETE /v1/drain": (OPERATORS, 403),
     "GET /v1/status": (ALL, 200),
     "GET /v1/sandboxes": (ALL, 200),
     "GET /v1/usage": (ALL, 200),
@@ -56,11 +65,12 @@ ROUTES = {
     "GET /v1/packages": (RUNNERS, 200),
     "DELETE /v1/packages/{id}": (RUNNERS, 404),
 }
+KEYLESS = ["/healthz", "/readyz"]
 DESCRIBED = [
     f"{method.upper()} {path}"
     for path, item in DESCRIPTION["paths"].items()
     for method in item
-    if method != "parameters"
+    if method != "parameters" and path not in KEYLESS
 ]
 for route in DESCRIBED:
     if "/v1/workspaces/{name}" in route or "/v1/sandboxes/{id}" in route:
@@ -68,6 +78,7 @@ for route in DESCRIBED:
 
 # What a request needs to get as far as looking for its target, by the end of its route.
 QUERIES = dict.fromkeys(("{id}/files", "/stat", "{id}/entries", "/watch"), "?path=file")
+QUERIES["/v1/events"] = "?follow=false"
 BODIES = {
     "/commands": {"argv": ["true"]},
     "/execute": {"code": ""},
@@ -132,6 +143,11 @@ def test_without_a_good_key_nothing_is_served(world, route):
     for client in (world.remote, world.remote.with_key("e2b_00"), world.owner.with_key("e2b_00")):
         reply = harmless(client, route)
         assert reply.headers["WWW-Authenticate"] == "Bearer" and "key" in reply.error(401)
+
+
+@pytest.mark.parametrize("path", KEYLESS)
+def test_health_needs_no_key_and_tells_nothing_else(world, path):
+    assert world.remote.get(path) == {}
 
 
 @pytest.mark.parametrize("route", ROUTES)

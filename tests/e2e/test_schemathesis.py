@@ -1,0 +1,68 @@
+"""Schemathesis against api/openapi.yaml.
+
+It runs in a network namespace whose one port leads to the daemon's listener that wants keys, and
+the daemon in another, which has no network at all. Nothing that it makes up can reach further.
+"""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from client import ROOT
+from host import BUILD, HERE, wait_until
+
+PORT = 8080
+SHORT = ["--phases", "fuzzing", "--max-examples", "4"]
+FULL = ["--phases", "coverage,fuzzing,stateful", "--max-examples", "50"]
+FORMS = [pytest.param(SHORT, id="short"), pytest.param(FULL, id="full", marks=pytest.mark.soak)]
+
+OPERATORS = (
+    "^/(v1/(tenants|keys|master-key|backup|restore|drain|usage|audit|status|history)|metrics)"
+)
+
+
+@pytest.fixture(scope="module")
+def owner(host):
+    alone = "unshare --net" + " --map-root-user" * (host.sh("id -u") != "0\n")
+    options = ["--home", host.dir / "inspected", "--listen", f"unix:{host.dir}/remote.sock"]
+    host.sh(
+        f"mkdir -p {options[1]} {host.home}/snapshots; ln -sf {host.home}/snapshots {options[1]}"
+    )
+    client = host.daemon(*options, "--pool", "0", wrapper=alone)
+    wait_until(host.remote_socket.exists)
+    yield client
+    host.stop_daemon()
+
+
+def inspect(host, folder, key, *options):
+    alone = ["unshare", "--map-root-user", "--net", sys.executable, HERE / "loopback.py"]
+    command = [BUILD / "inspectors/venv/bin/python", "-m", "schemathesis.cli"]
+    command += ["--config-file", HERE / "schemathesis.toml", "run", ROOT / "api/openapi.yaml"]
+    command += ["--url", f"http://127.0.0.1:{PORT}", "--header", f"Authorization: Bearer {key}"]
+    env = {"PATH": f"{os.environ['PATH']}:/usr/sbin:/sbin", "HOME": str(folder)}
+    report = folder / "report.txt"
+    with report.open("w") as out:
+        done = subprocess.run(
+            [*alone, host.remote_socket, str(PORT), *command, *options],
+            cwd=folder,
+            env=env | {"LANG": "C.UTF-8"},
+            stdout=out,
+            stderr=out,
+        )
+    assert done.returncode == 0 and "generated" in report.read_text(), report.read_text()
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_it_finds_nothing_with_a_tenants_key(host, owner, tmp_path, form):
+    """Each size of VM would cost a snapshot, so a quota refuses even the valid ones."""
+    inspect(host, tmp_path, owner.new_tenant(vms=0, requests_per_s=None).key, *form)
+
+
+@pytest.mark.soak
+def test_it_finds_nothing_with_an_operators_key(host, owner, tmp_path):
+    try:
+        key = owner.new_key(role="operator").key
+        inspect(host, tmp_path, key, *FULL, "--include-path-regex", OPERATORS)
+    finally:
+        owner.call("DELETE", "/v1/drain")
