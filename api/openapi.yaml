@@ -839,7 +839,7 @@ paths:
       summary: Write a file, which takes its name once it is whole
       parameters:
         - { name: mode, in: query, schema: { type: integer, minimum: 0, maximum: 511 } }
-        - { name: mtime, in: query, schema: { type: integer, minimum: 1 } }
+        - { name: mtime, in: query, schema: { type: integer, minimum: 1, maximum: 4294967295 } }
       requestBody: { content: { application/octet-stream: {} } }
       responses:
         "200": { $ref: "#/components/responses/GuestEntry" }
@@ -897,7 +897,7 @@ paths:
       summary: Make a folder, and any above it
       requestBody:
         required: true
-        content: { application/json: { schema: { $ref: "#/components/schemas/GuestFile" } } }
+        content: { application/json: { schema: { $ref: "#/components/schemas/GuestFile", unevaluatedProperties: false } } }
       responses:
         "201": { $ref: "#/components/responses/GuestEntry" }
         default: { $ref: "#/components/responses/Error" }
@@ -913,6 +913,7 @@ paths:
           application/json:
             schema:
               $ref: "#/components/schemas/GuestFile"
+              unevaluatedProperties: false
               properties:
                 to: { type: string }
                 to_base64: { $ref: "#/components/schemas/GivenBase64" }
@@ -949,6 +950,7 @@ paths:
           application/json:
             schema:
               $ref: "#/components/schemas/GuestFile"
+              unevaluatedProperties: false
               properties:
                 recursive: { type: [boolean, "null"], default: false }
       responses:
@@ -1395,8 +1397,8 @@ components:
     Command: { name: command, in: path, required: true, schema: { $ref: "#/components/schemas/Id" } }
     Context: { name: context, in: path, required: true, description: "An id, or a language for its default context.", schema: { type: string } }
     Port: { name: port, in: path, required: true, schema: { type: integer, minimum: 1, maximum: 65535 } }
-    GuestPath: { name: path, in: query, required: true, description: "Absolute, or from the user's home.", schema: { type: string } }
-    GuestUser: { name: user, in: query, schema: { type: string, default: user } }
+    GuestPath: { name: path, in: query, required: true, description: "Absolute, or from the user's home.", schema: { $ref: "#/components/schemas/GuestPath" } }
+    GuestUser: { name: user, in: query, schema: { type: string, maxLength: 255, default: user } }
     GuestRecursive: { name: recursive, in: query, schema: { type: boolean, default: false } }
     Follow: { name: follow, in: query, schema: { type: boolean, default: false } }
 
@@ -2071,12 +2073,16 @@ components:
         type: { const: error }
         error: { $ref: "#/components/schemas/Error/properties/error" }
 
+    GuestPath: { type: string, pattern: "^[^\\x00]+$" }
     GuestFile:
       type: object
       properties:
-        path: { type: [string, "null"] }
+        path: { anyOf: [{ $ref: "#/components/schemas/GuestPath" }, { type: "null" }] }
         path_base64: { $ref: "#/components/schemas/GivenBase64" }
-        user: { $ref: "#/components/schemas/Text", default: user }
+        user: { $ref: "#/components/schemas/Text", maxLength: 255, default: user }
+      anyOf:
+        - { required: [path], properties: { path: { type: string } } }
+        - { required: [path_base64], properties: { path_base64: { type: string } } }
 
     GuestEntry:
       additionalProperties: false
