@@ -172,7 +172,7 @@ paths:
       operationId: listVersions
       summary: Its versions, newest first
       parameters:
-        - { name: before, in: query, schema: { type: integer, minimum: 1 } }
+        - { name: before, in: query, schema: { type: integer, minimum: 1, maximum: 4294967295 } }
         - $ref: "#/components/parameters/Limit"
       responses:
         "200": { $ref: "#/components/responses/Versions" }
@@ -181,7 +181,7 @@ paths:
       operationId: pruneVersions
       summary: Forget old versions now
       parameters:
-        - { name: before, in: query, schema: { type: integer, minimum: 1 } }
+        - { name: before, in: query, schema: { type: integer, minimum: 1, maximum: 4294967295 } }
       responses:
         "200": { $ref: "#/components/responses/Workspace" }
         default: { $ref: "#/components/responses/Error" }
@@ -690,7 +690,7 @@ paths:
       operationId: getCommand
       summary: A command with the output that is kept; as a stream, also the rest as it happens
       parameters:
-        - { name: from, in: query, schema: { $ref: "#/components/schemas/Count" } }
+        - { name: from, in: query, schema: { type: integer, minimum: 0, maximum: 4611686018427387903 } }
         - { name: wait, in: query, schema: { type: boolean, default: false } }
       responses:
         "101": { description: The connection now carries frames. }
@@ -1383,7 +1383,7 @@ components:
     IfNoneMatch: { name: If-None-Match, in: header, schema: { type: string }, description: An earlier `ETag`. }
     Given: { name: name, in: path, required: true, schema: { $ref: "#/components/schemas/Given" } }
     Path: { name: path, in: path, required: true, schema: { type: string }, description: May have slashes. }
-    Version: { name: version, in: query, schema: { type: integer, minimum: 1 } }
+    Version: { name: version, in: query, schema: { type: integer, minimum: 1, maximum: 4294967295 } }
     Limit: { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 1000 } }
     After: { name: after, in: query, schema: { type: string }, description: The last page's `next`. }
     Tenant: { name: tenant, in: query, schema: { $ref: "#/components/schemas/Name" } }
@@ -1957,7 +1957,7 @@ components:
         context: { $ref: "#/components/schemas/Text" }
         env: { $ref: "#/components/schemas/Env" }
         secrets: { $ref: "#/components/schemas/SecretNames" }
-        timeout_s: { type: [number, "null"], exclusiveMinimum: 0 }
+        timeout_s: { type: [number, "null"], exclusiveMinimum: 0, maximum: 31536000 }
 
     ExecutionStart:
       required: [context, execution_count]

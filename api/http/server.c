@@ -181,6 +181,7 @@ static bool take_body(struct request *request, const char *data, size_t len)
 static enum MHD_Result answer(struct request *request)
 {
 	struct exchange *exchange = &request->exchange;
+	const struct server_plan *plan = &request->server->plan;
 	struct error *err = &request->failure;
 
 	if (!request->route && err->kind == ERROR_NOT_FOUND && request->allowed_methods.len > 0) {
@@ -196,7 +197,8 @@ static enum MHD_Result answer(struct request *request)
 	exchange_restart_timer(exchange);
 	if (!exchange->status)
 		return MHD_NO;
-	request->server->plan.answered(exchange, request->route, now_us() - request->begun_us);
+	if (plan->answered)
+		plan->answered(exchange, request->route, now_us() - request->begun_us);
 	return MHD_YES;
 }
 

@@ -20,7 +20,7 @@ struct server_plan {
 	const struct service *(*choose)(const struct exchange *exchange); /* by a request's head */
 	void *context;							  /* for each exchange */
 
-	/* Called once a reply begins, `took_us` after the request did. `route` may be NULL. */
+	/* Optional. Called as a reply begins, `took_us` after its request. `route` may be NULL. */
 	void (*answered)(const struct exchange *exchange, const struct route *route,
 			 int64_t took_us);
 
