@@ -68,7 +68,8 @@ enum vmm_op {
 	VMM_OP_BOOT_DESCRIBED,
 	VMM_OP_LOAD_DESCRIBED,
 
-	/* The rest are only for such a VM, which in turn takes no SNAPSHOT, SAVE or LINK. */
+	/* The rest are only for such a VM, which in turn takes no CONNECT, SNAPSHOT, WORKING_SET,
+	   SAVE or LINK. */
 
 	/* Pauses it, and writes all that loading needs, but for the description and the drives. */
 	VMM_OP_DUMP,
@@ -191,7 +192,7 @@ struct vmm_request {
 enum vmm_outcome {
 	VMM_DONE,
 	VMM_FAILED,
-	VMM_UNFIT,   /* RESUME: on this host, or with this VMM, it never will */
+	VMM_UNFIT,   /* RESUME, LOAD_DESCRIBED: on this host, or with this VMM, it never will */
 	VMM_UNKNOWN, /* this VMM is older than the request */
 };
 

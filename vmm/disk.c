@@ -24,10 +24,12 @@ _Static_assert(SOURCE_ZEROS <= FILE_RING_FILES_MAX, "the ring takes every file")
 
 struct disk {
 	int fd[SOURCE_ZEROS];
+	uint32_t block_bytes;
+	bool is_writable;
 	uint64_t base_blocks;
 	uint64_t blocks;
 	struct disk_layers layers;
-	struct seals *seals;	 /* NULL if read-only */
+	struct seals *seals;	 /* NULL if there is no top */
 	struct bitmap written;	 /* as the seals say, but quicker to go through */
 	struct bitmap discarded; /* and not written since */
 	struct file_ring *ring;
@@ -47,6 +49,8 @@ static struct disk *open_files(struct loop *loop, int base_fd, const struct disk
 	scoped(disk) *disk = NEW(struct disk);
 	off_t base_bytes = lseek(base_fd, 0, SEEK_END);
 
+	disk->block_bytes = DISK_BLOCK;
+	disk->is_writable = top_fd >= 0;
 	disk->fd[SOURCE_BASE] = base_fd;
 	disk->fd[SOURCE_TOP] = top_fd;
 	if (layers)
@@ -82,6 +86,39 @@ struct disk *disk_new(struct loop *loop, int base_fd, const struct disk_layers *
 	return disk->seals ? take(disk) : NULL;
 }
 
+static bool count_sectors(int fd, uint64_t *count, struct error *err)
+{
+	off_t bytes = lseek(fd, 0, SEEK_END);
+
+	*count = (uint64_t)bytes / DISK_SECTOR;
+	return bytes >= 0 || fail_errno(err, "a drive must be a file or a block device");
+}
+
+struct disk *disk_new_raw(struct loop *loop, int fd, bool is_writable, struct error *err)
+{
+	scoped(disk) *disk = NEW(struct disk);
+
+	*disk = (struct disk){ { fd, -1 }, .block_bytes = DISK_SECTOR, .is_writable = is_writable };
+	if (!count_sectors(fd, &disk->blocks, err))
+		return NULL;
+	disk->ring = file_ring_new_swappable(loop, fd, err);
+	return disk->ring ? take(disk) : NULL;
+}
+
+bool disk_swap(struct disk *disk, int fd, struct error *err)
+{
+	uint64_t sectors;
+
+	if (!count_sectors(fd, &sectors, err) || !file_ring_swap(disk->ring, fd, err)) {
+		close(fd);
+		return false;
+	}
+	close(disk->fd[SOURCE_BASE]);
+	disk->fd[SOURCE_BASE] = fd;
+	disk->blocks = sectors;
+	return true;
+}
+
 void disk_free(struct disk *disk)
 {
 	if (disk->ring)
@@ -102,9 +139,19 @@ uint64_t disk_blocks(const struct disk *disk)
 	return disk->blocks;
 }
 
+uint32_t disk_block_bytes(const struct disk *disk)
+{
+	return disk->block_bytes;
+}
+
+bool disk_is_raw(const struct disk *disk)
+{
+	return disk->block_bytes == DISK_SECTOR;
+}
+
 bool disk_is_writable(const struct disk *disk)
 {
-	return disk->seals != NULL;
+	return disk->is_writable;
 }
 
 uint64_t disk_blocks_in_use(const struct disk *disk)
@@ -194,7 +241,27 @@ static void piece_done(struct file_op *piece, int error)
 	}
 }
 
-void disk_start(struct disk *disk, struct disk_op *op)
+static void raw_done(struct file_op *whole, int error)
+{
+	struct disk_op *op = container_of(whole, struct disk_op, piece);
+
+	op->done(op, error ? strerrordesc_np(error) : NULL);
+}
+
+static void start_raw(struct disk *disk, struct disk_op *op)
+{
+	op->piece = (struct file_op){
+		.writing = op->writing,
+		.syncing = op->flushing,
+		.data = op->data,
+		.len = op->count * DISK_SECTOR,
+		.offset = op->block * DISK_SECTOR,
+		.done = raw_done,
+	};
+	file_ring_start(disk->ring, &op->piece);
+}
+
+static void start_layered(struct disk *disk, struct disk_op *op)
 {
 	op->disk = disk;
 	op->finished = 0;
@@ -206,6 +273,11 @@ void disk_start(struct disk *disk, struct disk_op *op)
 	for (uint64_t i = 0; op->writing && i < op->count; i++)
 		seals_close(disk->seals, op->block + i, op->data + i * DISK_BLOCK);
 	start_next_piece(op);
+}
+
+void disk_start(struct disk *disk, struct disk_op *op)
+{
+	(disk_is_raw(disk) ? start_raw : start_layered)(disk, op);
 }
 
 /* Where the host's file system cannot punch holes, the space stays taken until the VM ends. */

@@ -2,17 +2,21 @@
  * A disk made of layers. A block comes from the top, a file of sealed blocks, if the guest has
  * written it; else from the highest saved layer that has it; else from the base, a plain file that
  * never changes; else it is zeros.
+ *
+ * A raw disk is only a base, whose blocks are sectors, and which is written in place.
  */
 #pragma once
 
 #include "vmm/disk_layer.h"
 #include "vmm/file_ring.h"
 
+#define DISK_SECTOR 512
 #define DISK_OPS_MAX FILE_RING_DEPTH
 
 /* Embedded in its owner, and left alone until `done`. */
 struct disk_op {
 	bool writing;
+	bool flushing; /* of a raw disk, with a `count` of 0: what is written becomes durable */
 	uint64_t block;
 	uint64_t count;
 	uint8_t *data; /* private to the host; a write leaves it sealed */
@@ -36,9 +40,15 @@ struct disk_layers {
 struct disk *disk_new_read_only(struct loop *loop, int base_fd, struct error *err);
 struct disk *disk_new(struct loop *loop, int base_fd, const struct disk_layers *layers, int top_fd,
 		      uint64_t bytes, struct error *err);
+struct disk *disk_new_raw(struct loop *loop, int fd, bool is_writable, struct error *err);
 void disk_free(struct disk *disk);
 
+/* Takes `fd` as the file of a raw disk that is drained. */
+bool disk_swap(struct disk *disk, int fd, struct error *err);
+
 uint64_t disk_blocks(const struct disk *disk);
+uint32_t disk_block_bytes(const struct disk *disk);
+bool disk_is_raw(const struct disk *disk);
 bool disk_is_writable(const struct disk *disk);
 
 /* Those that the top or a layer holds, and that the guest has not discarded. */

@@ -24,15 +24,19 @@ struct file_ring {
 
 /*
  * What a ring does passes no seccomp filter. So it starts disabled, and is held to reading and
- * writing its registered files before it is enabled.
+ * writing its registered files before it is enabled. A swappable one may do two things more.
  */
-static bool open_uring(struct file_ring *ring, unsigned file_count)
+static bool open_uring(struct file_ring *ring, unsigned file_count, bool is_swappable)
 {
 	static const struct io_uring_restriction allowed[] = {
 		{ .opcode = IORING_RESTRICTION_SQE_OP, .sqe_op = IORING_OP_READ },
 		{ .opcode = IORING_RESTRICTION_SQE_OP, .sqe_op = IORING_OP_WRITE },
 		{ .opcode = IORING_RESTRICTION_SQE_FLAGS_REQUIRED, .sqe_flags = IOSQE_FIXED_FILE },
+		{ .opcode = IORING_RESTRICTION_SQE_OP, .sqe_op = IORING_OP_FSYNC },
+		{ .opcode = IORING_RESTRICTION_REGISTER_OP,
+		  .register_op = IORING_REGISTER_FILES_UPDATE },
 	};
+	unsigned allowed_count = ARRAY_LEN(allowed) - (is_swappable ? 0 : 2);
 
 	if (io_uring_queue_init(FILE_RING_DEPTH, &ring->uring, IORING_SETUP_R_DISABLED) < 0)
 		return false;
@@ -41,7 +45,7 @@ static bool open_uring(struct file_ring *ring, unsigned file_count)
 
 	if (io_uring_register(fd, IORING_REGISTER_FILES, ring->fds, file_count) == 0 &&
 	    io_uring_register(fd, IORING_REGISTER_EVENTFD, &ring->bell.fd, 1) == 0 &&
-	    io_uring_register(fd, IORING_REGISTER_RESTRICTIONS, allowed, ARRAY_LEN(allowed)) == 0 &&
+	    io_uring_register(fd, IORING_REGISTER_RESTRICTIONS, allowed, allowed_count) == 0 &&
 	    io_uring_register(fd, IORING_REGISTER_ENABLE_RINGS, NULL, 0) == 0)
 		return true;
 	io_uring_queue_exit(&ring->uring);
@@ -51,8 +55,9 @@ static bool open_uring(struct file_ring *ring, unsigned file_count)
 static void start_plainly(struct file_ring *ring, struct file_op *op)
 {
 	int fd = ring->fds[op->file];
-	ssize_t result = op->writing ? pwrite(fd, op->data, op->len, (off_t)op->offset)
-				     : pread(fd, op->data, op->len, (off_t)op->offset);
+	ssize_t result = op->syncing   ? fdatasync(fd)
+			 : op->writing ? pwrite(fd, op->data, op->len, (off_t)op->offset)
+				       : pread(fd, op->data, op->len, (off_t)op->offset);
 
 	ring->finished[ring->finished_count++] =
 		(struct outcome){ op, result < 0 ? -errno : result };
@@ -78,8 +83,11 @@ void file_ring_start(struct file_ring *ring, struct file_op *op)
 
 	struct io_uring_sqe *sqe = io_uring_get_sqe(&ring->uring);
 
-	io_uring_prep_rw(op->writing ? IORING_OP_WRITE : IORING_OP_READ, sqe, (int)op->file,
-			 op->data, (unsigned)op->len, op->offset);
+	if (op->syncing)
+		io_uring_prep_fsync(sqe, (int)op->file, IORING_FSYNC_DATASYNC);
+	else
+		io_uring_prep_rw(op->writing ? IORING_OP_WRITE : IORING_OP_READ, sqe, (int)op->file,
+				 op->data, (unsigned)op->len, op->offset);
 	io_uring_sqe_set_flags(sqe, IOSQE_FIXED_FILE);
 	io_uring_sqe_set_data(sqe, op);
 	submit(ring);
@@ -110,7 +118,7 @@ static void finish(struct file_ring *ring, struct file_op *op, ssize_t result)
 		op->offset += (size_t)result;
 		op->len -= (size_t)result;
 	}
-	if (op->len == 0)
+	if (op->len == 0 && result >= 0)
 		op->done(op, 0);
 	else if (result > 0 || result == -EINTR || result == -EAGAIN)
 		file_ring_start(ring, op);
@@ -140,8 +148,8 @@ void file_ring_drain(struct file_ring *ring)
 	}
 }
 
-struct file_ring *file_ring_new(struct loop *loop, const int *fds, unsigned count,
-				struct error *err)
+static struct file_ring *new_ring(struct loop *loop, const int *fds, unsigned count,
+				  bool is_swappable, struct error *err)
 {
 	struct file_ring *ring = NEW(struct file_ring);
 
@@ -152,8 +160,32 @@ struct file_ring *file_ring_new(struct loop *loop, const int *fds, unsigned coun
 		file_ring_free(ring);
 		return NULL;
 	}
-	ring->has_uring = open_uring(ring, count);
+	ring->has_uring = open_uring(ring, count, is_swappable);
 	return ring;
+}
+
+struct file_ring *file_ring_new(struct loop *loop, const int *fds, unsigned count,
+				struct error *err)
+{
+	return new_ring(loop, fds, count, false, err);
+}
+
+struct file_ring *file_ring_new_swappable(struct loop *loop, int fd, struct error *err)
+{
+	return new_ring(loop, &fd, 1, true, err);
+}
+
+bool file_ring_swap(struct file_ring *ring, int fd, struct error *err)
+{
+	struct io_uring_files_update update = { .fds = (uintptr_t)&fd };
+	int result = ring->has_uring ? io_uring_register((unsigned)ring->uring.ring_fd,
+							 IORING_REGISTER_FILES_UPDATE, &update, 1)
+				     : 0;
+
+	if (result < 0)
+		return fail(err, "io_uring refuses the file: %s", strerrordesc_np(-result));
+	*ring->fds = fd;
+	return true;
 }
 
 void file_ring_free(struct file_ring *ring)

@@ -12,6 +12,7 @@
 /* Embedded in its owner, and left alone until `done`. */
 struct file_op {
 	bool writing;
+	bool syncing;  /* in place of a transfer, with a `len` of 0 */
 	unsigned file; /* an index into the ring's files */
 	uint8_t *data;
 	size_t len;
@@ -24,6 +25,12 @@ struct file_op {
 /* The descriptors stay the caller's, and must outlive the ring. */
 struct file_ring *file_ring_new(struct loop *loop, const int *fds, unsigned count,
 				struct error *err);
+
+/* The same for one file, which can also be synced, and swapped. */
+struct file_ring *file_ring_new_swappable(struct loop *loop, int fd, struct error *err);
+
+/* Nothing may be in flight. */
+bool file_ring_swap(struct file_ring *ring, int fd, struct error *err);
 
 /* Finishes what is in flight first. */
 void file_ring_free(struct file_ring *ring);

@@ -23,7 +23,7 @@ static bool run_trial(int system_fd, struct error *err)
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
 	alarm(TRIAL_SECONDS);
 	return ending && arch_mem_init(&mem, MiB(1), err) && kvm_init(&kvm, system_fd, &mem, err) &&
-	       board_new(&kvm, ending, err) && kvm_add_vcpus(&kvm, 1, err) &&
+	       board_new(BOARD_BARE, &kvm, ending, NULL, err) && kvm_add_vcpus(&kvm, 1, err) &&
 	       arch_try_guest(&kvm, &mem, err);
 }
 

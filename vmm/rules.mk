@@ -21,7 +21,8 @@ $(JAIL)/compile: $(call plain_objects,vmm/jail/compile.c vmm/jail/rules.c) $(PLA
 $(JAIL)/%.bpf: $(JAIL)/compile
 	$(call quietly,BPF) $< $* >$@
 
-$(JAIL)/programs.o: $(JAIL)/device.bpf $(JAIL)/vcpu.bpf
+$(JAIL)/programs.o: $(JAIL)/device.bpf $(JAIL)/vcpu.bpf $(JAIL)/described.bpf
 $(JAIL)/programs.o: private override CPPFLAGS += \
-	-DDEVICE_PROGRAM='"$(JAIL)/device.bpf"' -DVCPU_PROGRAM='"$(JAIL)/vcpu.bpf"'
+	-DDEVICE_PROGRAM='"$(JAIL)/device.bpf"' -DVCPU_PROGRAM='"$(JAIL)/vcpu.bpf"' \
+	-DDESCRIBED_PROGRAM='"$(JAIL)/described.bpf"'
 $(JAIL)/jail.o: private override CPPFLAGS += $(if $(SANITIZE),-DSANITIZED)

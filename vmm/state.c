@@ -7,7 +7,7 @@
 static const struct header {
 	char magic[12];
 	uint32_t version;
-} current = { "MAYFLY-STATE", 3 };
+} current = { "MAYFLY-STATE", 4 };
 
 void state_bytes(struct state *state, void *bytes, size_t len)
 {

@@ -1,16 +1,18 @@
 /*
- * Registers, queues, vsock, the disk, the balloon and the NIC. The input picks a device and is
- * then a script for its driver, and for the host's ends of connections and wires. Most steps are
- * nearly right, to get far.
+ * Registers, queues and every virtio device. The input picks a device and is then a script for its
+ * driver, and for the host's ends of connections and wires. Most steps are nearly right, to get
+ * far.
  */
 #include <linux/virtio_blk.h>
 #include <sys/socket.h>
 
 #include "common/guest_net.h"
+#include "common/unix.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/vsock_guest.h"
 #include "vmm/virtio/balloon.h"
 #include "vmm/virtio/blk.h"
+#include "vmm/virtio/entropy.h"
 #include "vmm/virtio/net.h"
 
 #define BASE_BLOCKS 4
@@ -21,7 +23,19 @@
 #define HEADERS_BYTES KiB(16)
 #define DATA_ADDR MiB(1)
 
-enum model { VSOCK, SCRATCH_DISK, READ_ONLY_DISK, BALLOON, NIC, MODELS };
+enum model {
+	VSOCK,
+	SCRATCH_DISK,
+	READ_ONLY_DISK,
+	BALLOON,
+	NIC,
+	DIALING_VSOCK,
+	DRIVE,
+	FULL_BALLOON,
+	TAP,
+	ENTROPY,
+	MODELS
+};
 
 struct script {
 	struct choices *choices;
@@ -29,19 +43,56 @@ struct script {
 	struct driver *driver;
 	uint64_t header_count;
 	int socket[SOCKETS];
-	uint32_t host_port[SOCKETS], last_host_port;
+	int peer; /* of a TAP, or of a vsock's line */
+	uint32_t host_port[SOCKETS], calls;
 };
 
-static struct virtio_device *new_device(enum model model, struct driver *driver)
+static struct virtio_device *new_tap(struct script *script, struct error *err)
 {
+	int end[2];
+
+	must(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, end) == 0);
+	script->peer = end[1];
+	return net_new_tap(&script->driver->host, end[0], &(struct vmm_tap){ .mtu = 1500 }, err);
+}
+
+static struct virtio_device *new_described(struct script *script)
+{
+	static const char sectors[BASE_BLOCKS * DISK_BLOCK + DISK_SECTOR] = "drive";
+	const struct virtio_host *host = &script->driver->host;
+	struct error err;
+
+	close_fd(&script->peer);
+	switch (script->model) {
+	case DIALING_VSOCK:
+		return vsock_new_with_line(host, VSOCK_GUEST_CID, socket_pair(&script->peer), &err);
+	case DRIVE:
+		return blk_new_drive(host, file_with(sectors, sizeof(sectors)),
+				     &(struct vmm_drive){ .has_cache = true }, &err);
+	case FULL_BALLOON:
+		return balloon_new(host, &script->driver->delta,
+				   &(struct vmm_balloon){ 1, true, true, 1000 }, &err);
+	case TAP:
+		return new_tap(script, &err);
+	default:
+		return entropy_new(host, &err);
+	}
+}
+
+static struct virtio_device *new_device(struct script *script)
+{
+	enum model model = script->model;
+	struct driver *driver = script->driver;
 	const struct virtio_host *host = &driver->host;
 	static const char base[BASE_BLOCKS * DISK_BLOCK] = "base";
 	struct error err;
 
+	if (model >= DIALING_VSOCK)
+		return new_described(script);
 	if (model == VSOCK)
 		return vsock_new(host, &err);
 	if (model == BALLOON)
-		return balloon_new(host, &driver->delta, &err);
+		return driver_stock_balloon(driver);
 	if (model == NIC)
 		return net_new(host, &err);
 
@@ -143,6 +194,35 @@ static void repeat_last_chain(struct script *script)
 	driver_write(script->driver, VIRTIO_MMIO_QUEUE_NOTIFY, 0);
 }
 
+static void set_device_up(struct script *script)
+{
+	struct choices *choices = script->choices;
+	struct driver *driver = script->driver;
+	uint64_t declined = choose_below(choices, 4) == 1 ? choose(choices, uint32_t) : 0;
+
+	driver_reset(driver);
+	driver_negotiate(driver, choose_mostly(choices, driver->device->features & ~declined));
+
+	struct virtq_state *settings = &driver->ring[0].settings, sound = *settings;
+
+	settings->size = (uint32_t)choose_mostly(choices, sound.size);
+	settings->used_addr = choose_mostly(choices, sound.used_addr);
+	driver_describe_queues(driver);
+	*settings = sound;
+	if (choose_mostly(choices, true))
+		driver_go(driver);
+}
+
+static void change_limits(struct script *script)
+{
+	struct vmm_device limits = { 0 };
+	struct error err;
+
+	if (choose_below(script->choices, 2))
+		limits.limit = limits.receive_limit = choose(script->choices, struct vmm_limit);
+	must(virtio_limit(script->driver->device, &limits, &err));
+}
+
 /* Whatever the driver has done, what the device saves must load. */
 static void move_to_clone(struct script *script)
 {
@@ -151,7 +231,7 @@ static void move_to_clone(struct script *script)
 	struct error err;
 
 	script->driver = driver_clone(original);
-	script->driver->device = new_device(script->model, script->driver);
+	script->driver->device = new_device(script);
 	must(driver_load(script->driver, saved, &err));
 }
 
@@ -160,9 +240,14 @@ static void move_to_clone(struct script *script)
 static void offer_disk_request(struct script *script)
 {
 	struct choices *choices = script->choices;
+	static const uint32_t types[] = {
+		VIRTIO_BLK_T_IN,  VIRTIO_BLK_T_OUT,   VIRTIO_BLK_T_IN,
+		VIRTIO_BLK_T_OUT, VIRTIO_BLK_T_FLUSH, VIRTIO_BLK_T_GET_ID
+	};
 	struct virtio_blk_outhdr header = { 0 };
 
-	header.type = (uint32_t)choose_mostly(choices, choose_below(choices, 2));
+	header.type =
+		(uint32_t)choose_mostly(choices, types[choose_below(choices, ARRAY_LEN(types))]);
 	header.sector =
 		choose_mostly(choices, choose_below(choices, DISK_BLOCKS) * DISK_BLOCK / 512);
 
@@ -207,6 +292,20 @@ static void offer_report(struct script *script)
 	offer(script, choose_queue(script), pages, count);
 }
 
+/* Pages to inflate by, or statistics. */
+static void offer_numbers(struct script *script)
+{
+	uint32_t numbers[16];
+
+	for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+		numbers[i] =
+			(uint32_t)choose_mostly(script->choices, choose(script->choices, uint8_t));
+
+	struct buffer list = place_header(script, numbers, sizeof(numbers));
+
+	offer(script, choose_queue(script), &list, 1);
+}
+
 /* vsock's. */
 
 static struct virtio_vsock_hdr sound_header(uint32_t host_port, unsigned op)
@@ -249,12 +348,14 @@ static void offer_room(struct script *script)
 
 static void connect_and_accept(struct script *script, unsigned index)
 {
+	uint32_t first_port = script->model == DIALING_VSOCK ? BIT(30) : 1;
 	struct virtio_vsock_hdr answer =
-		sound_header(++script->last_host_port, VIRTIO_VSOCK_OP_RESPONSE);
+		sound_header(first_port + script->calls++, VIRTIO_VSOCK_OP_RESPONSE);
 	struct buffer packet = place_header(script, &answer, sizeof(answer));
 
 	script->host_port[index] = answer.dst_port;
-	vsock_connect(script->driver->device, socket_pair(&script->socket[index]), GUEST_PORT);
+	(script->model == VSOCK ? vsock_connect : vsock_join)(
+		script->driver->device, socket_pair(&script->socket[index]), GUEST_PORT);
 	if (choose_mostly(script->choices, true)) {
 		offer_room(script);
 		turn_loop(script);
@@ -284,6 +385,26 @@ static void use_socket(struct script *script)
 	}
 }
 
+/* The guest dials the port that its next packets may use, and the owner answers some dial. */
+static void use_line(struct script *script)
+{
+	unsigned index = choose_below(script->choices, SOCKETS);
+	struct virtio_vsock_hdr request = sound_header(UINT32_MAX - index, VIRTIO_VSOCK_OP_REQUEST);
+	struct buffer packet = place_header(script, &request, sizeof(request));
+	scoped_fds fds = { 0 };
+	struct vmm_dial dial;
+	struct error err;
+
+	script->host_port[index] = request.dst_port;
+	offer(script, GUEST_TX, &packet, 1);
+	if (script->peer < 0 || read(script->peer, &dial, sizeof(dial)) != sizeof(dial))
+		return;
+	close_fd(&script->socket[index]);
+	if (choose_below(script->choices, 4))
+		fds.fd[fds.count++] = socket_pair(&script->socket[index]);
+	must(unix_send(script->peer, &dial, sizeof(dial), &fds, &err));
+}
+
 /* The NIC's. Its queues are in the order of vsock's. */
 
 static void offer_frames(struct script *script)
@@ -299,9 +420,9 @@ static void use_wire(struct script *script)
 	char frame[GUEST_NET_FRAME_MAX + 1] = { 0 };
 	unsigned action = choose_below(script->choices, 8);
 	size_t len = choose(script->choices, uint16_t);
-	int *peer = script->socket;
+	int *peer = script->model == TAP ? &script->peer : script->socket;
 
-	if (*peer < 0 || action == 0) {
+	if (script->model == NIC && (*peer < 0 || action == 0)) {
 		close_fd(peer);
 		*peer = driver_plug_wire(script->driver);
 	} else if (action == 1) {
@@ -309,48 +430,57 @@ static void use_wire(struct script *script)
 	} else if (action < 5) {
 		send(*peer, frame, len, MSG_NOSIGNAL);
 	} else {
-		must(recv(*peer, frame, sizeof(frame), MSG_TRUNC) <= GUEST_NET_FRAME_MAX);
+		must(recv(*peer, frame, sizeof(frame), MSG_TRUNC) <= GUEST_NET_FRAME_MAX ||
+		     script->model == TAP);
 	}
-	net_pause(script->driver->device, !choose_mostly(script->choices, true));
+	virtio_pause(script->driver->device, !choose_mostly(script->choices, true));
 }
 
-static void (*const steps[][12])(struct script *script) = {
-	{ turn_loop, turn_loop, offer_packets, offer_packets, use_socket, offer_room, use_socket,
-	  access_register, scribble_on_ring, offer_any_chain, repeat_last_chain, move_to_clone },
-	{ turn_loop, turn_loop, turn_loop, offer_disk_request, offer_disk_request,
-	  offer_disk_request, offer_discard, access_register, scribble_on_ring, offer_any_chain,
-	  repeat_last_chain, move_to_clone },
-	{ turn_loop, turn_loop, turn_loop, offer_report, offer_report, offer_report,
-	  offer_any_chain, access_register, scribble_on_ring, offer_any_chain, repeat_last_chain,
-	  move_to_clone },
-	{ turn_loop, turn_loop, use_wire, use_wire, use_wire, offer_frames, offer_room,
-	  access_register, scribble_on_ring, offer_any_chain, repeat_last_chain, move_to_clone },
+typedef void step_fn(struct script *script);
+
+static step_fn *const any_steps[] = { turn_loop,	 turn_loop,	   turn_loop,
+				      access_register,	 scribble_on_ring, offer_any_chain,
+				      repeat_last_chain, move_to_clone,	   set_device_up,
+				      change_limits };
+
+static step_fn *const vsock_steps[] = { offer_packets, offer_room, use_socket, use_line };
+static step_fn *const disk_steps[] = { offer_disk_request, offer_disk_request, offer_disk_request,
+				       offer_discard };
+static step_fn *const balloon_steps[] = { offer_report, offer_report, offer_numbers,
+					  offer_numbers };
+static step_fn *const nic_steps[] = { use_wire, use_wire, offer_frames, offer_room };
+static step_fn *const entropy_steps[] = { offer_room, offer_room, offer_any_chain, turn_loop };
+
+static step_fn *const *const steps_of[MODELS] = {
+	[VSOCK] = vsock_steps,
+	[DIALING_VSOCK] = vsock_steps,
+	[SCRATCH_DISK] = disk_steps,
+	[READ_ONLY_DISK] = disk_steps,
+	[DRIVE] = disk_steps,
+	[BALLOON] = balloon_steps,
+	[FULL_BALLOON] = balloon_steps,
+	[NIC] = nic_steps,
+	[TAP] = nic_steps,
+	[ENTROPY] = entropy_steps,
 };
 
-static const unsigned steps_of[MODELS] = {
-	[SCRATCH_DISK] = 1, [READ_ONLY_DISK] = 1, [BALLOON] = 2, [NIC] = 3
-};
+/* Each model has four steps of its own, and takes one of them more often than not. */
+static void take_step(struct script *script)
+{
+	unsigned choice = choose_below(script->choices, 2 * ARRAY_LEN(any_steps) + 2);
+
+	if (choice < ARRAY_LEN(any_steps))
+		any_steps[choice](script);
+	else
+		steps_of[script->model][choice % ARRAY_LEN(vsock_steps)](script);
+}
 
 static void set_up(struct script *script)
 {
-	struct choices *choices = script->choices;
-	struct driver *driver = driver_new(VIRTQ_SIZE_MAX >> choose_below(choices, 9));
-
-	script->driver = driver;
-	driver->device = new_device(script->model, driver);
-	driver_alloc(driver, HEADERS_BYTES);
-	driver_negotiate(driver, choose_mostly(choices, choose_below(choices, 4)
-								? DRIVER_FEATURES
-								: BIT(VIRTIO_F_VERSION_1)));
-
-	struct virtq_state *settings = &driver->ring[0].settings, sound = *settings;
-
-	settings->size = (uint32_t)choose_mostly(choices, sound.size);
-	settings->used_addr = choose_mostly(choices, sound.used_addr);
-	driver_describe_queues(driver);
-	*settings = sound;
-	if (choose_mostly(choices, true))
-		driver_go(driver);
+	script->driver = driver_new(VIRTQ_SIZE_MAX >> choose_below(script->choices, 9));
+	script->driver->device = new_device(script);
+	driver_alloc(script->driver, HEADERS_BYTES);
+	set_device_up(script);
 }
 
 /* A ring takes long to set up, and finishes its work at moments that differ from run to run. */
@@ -366,11 +496,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
 	struct choices *choices = &(struct choices){ data, len };
 	struct script script = { choices, choose_below(choices, MODELS),
-				 .socket = { -1, -1, -1, -1 } };
+				 .socket = { -1, -1, -1, -1 }, .peer = -1 };
 
 	set_up(&script);
 	for (int i = 0; i < STEPS_MAX && choices->len > 0; i++)
-		steps[steps_of[script.model]][choose_below(choices, ARRAY_LEN(steps[0]))](&script);
+		take_step(&script);
 	turn_loop(&script);
 	virtio_settle(script.driver->device);
 
@@ -378,6 +508,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	must(!*driver_ending(script.driver) || script.driver->report.end == VMM_END_GUEST);
 
 	driver_free(script.driver);
+	close_fd(&script.peer);
 	for (size_t i = 0; i < SOCKETS; i++)
 		close_fd(&script.socket[i]);
 	return 0;

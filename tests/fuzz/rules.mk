@@ -24,7 +24,7 @@ $(BUILD)/targets/%.long: $(BUILD)/targets/% FORCE
 	@$(call run_fuzzer,$(BUILD)/corpus/$*,-max_total_time=$(FUZZ_SECONDS))
 
 # These set up a device, commit, or read their input several times, for each run.
-SLOW_TARGETS := devices gateway_stream mcp snapshot workspace_changes
+SLOW_TARGETS := devices gateway_stream mcp ports snapshot workspace_changes
 $(SLOW_TARGETS:%=$(BUILD)/targets/%.brief): FUZZ_BRIEF_RUNS := 5000
 
 $(BUILD)/targets/%.brief: $(BUILD)/targets/% FORCE

@@ -81,7 +81,7 @@ static void load_device(struct choices *choices, device_maker *make)
 	peer = attach(clone, make);
 	if (make == net_new) {
 		must(write(peer, clone->mem.host, KiB(6)) > 0);
-		net_pause(clone->device, false);
+		virtio_pause(clone->device, false);
 	}
 	for (uint64_t offset = 0; offset < VIRTIO_MMIO_CONFIG; offset += sizeof(uint32_t))
 		driver_read(clone, offset);

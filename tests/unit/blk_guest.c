@@ -6,6 +6,18 @@
 #define STATUS_AT sizeof(struct virtio_blk_outhdr)
 #define DATA_AT 32
 
+static void start(struct blk_guest *guest, struct virtio_device *device)
+{
+	struct driver *driver = guest->driver;
+
+	driver_start(driver, device);
+	for (struct blk_slot *slot = guest->slot; slot < guest->slot + BLK_SLOTS; slot++) {
+		slot->addr = driver_alloc(driver, DATA_AT + BLK_SLOT_BYTES);
+		slot->status = driver_view(driver, slot->addr + STATUS_AT, 1);
+		slot->data = driver_view(driver, slot->addr + DATA_AT, BLK_SLOT_BYTES);
+	}
+}
+
 struct blk_guest *blk_guest_new(int base_fd, int top_fd, uint64_t blocks)
 {
 	struct blk_guest *guest = NEW(struct blk_guest);
@@ -17,12 +29,18 @@ struct blk_guest *blk_guest_new(int base_fd, int top_fd, uint64_t blocks)
 	guest->disk = top_fd < 0 ? disk_new_read_only(loop, base_fd, &err)
 				 : disk_new(loop, base_fd, NULL, top_fd, blocks * DISK_BLOCK, &err);
 	must(guest->disk);
-	driver_start(driver, blk_new(&driver->host, guest->disk, &err));
-	for (struct blk_slot *slot = guest->slot; slot < guest->slot + BLK_SLOTS; slot++) {
-		slot->addr = driver_alloc(driver, DATA_AT + BLK_SLOT_BYTES);
-		slot->status = driver_view(driver, slot->addr + STATUS_AT, 1);
-		slot->data = driver_view(driver, slot->addr + DATA_AT, BLK_SLOT_BYTES);
-	}
+	start(guest, blk_new(&driver->host, guest->disk, &err));
+	return guest;
+}
+
+struct blk_guest *blk_guest_new_drive(int fd, const struct vmm_drive *drive)
+{
+	struct blk_guest *guest = NEW(struct blk_guest);
+	struct error err;
+
+	guest->driver = driver_new(VIRTQ_SIZE_MAX);
+	guest->base_fd = fd;
+	start(guest, blk_new_drive(&guest->driver->host, fd, drive, &err));
 	return guest;
 }
 

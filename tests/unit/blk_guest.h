@@ -28,6 +28,10 @@ struct blk_guest {
 
 /* Takes the descriptors. With a `top_fd` of -1 the disk is read-only, and `blocks` is not used. */
 struct blk_guest *blk_guest_new(int base_fd, int top_fd, uint64_t blocks);
+
+/* One with a drive, whose descriptor becomes `base_fd`. */
+struct blk_guest *blk_guest_new_drive(int fd, const struct vmm_drive *drive);
+
 void blk_guest_free(struct blk_guest *guest);
 DEFINE_SCOPED(blk_guest, blk_guest_free);
 

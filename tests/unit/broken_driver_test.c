@@ -8,7 +8,7 @@
 #include "tests/unit/blk_guest.h"
 #include "tests/unit/test.h"
 #include "tests/unit/vsock_guest.h"
-#include "vmm/virtio/balloon.h"
+#include "vmm/virtio/entropy.h"
 #include "vmm/virtio/net.h"
 
 #define QUEUE_SIZE 128
@@ -23,14 +23,15 @@ static struct virtio_device *new_disk(const struct virtio_host *host, struct err
 
 static struct virtio_device *new_balloon(const struct virtio_host *host, struct error *err)
 {
-	return balloon_new(host, &container_of(host, struct driver, host)->delta, err);
+	(void)err;
+	return driver_stock_balloon(container_of(host, struct driver, host));
 }
 
 static struct virtio_device *new_nic(const struct virtio_host *host, struct error *err)
 {
 	struct virtio_device *nic = net_new(host, err);
 
-	net_pause(nic, false);
+	virtio_pause(nic, false);
 	return nic;
 }
 
@@ -40,7 +41,7 @@ static const struct victim {
 	unsigned queue;
 } victims[] = { { new_disk, 0 },    { vsock_new, GUEST_RX }, { vsock_new, GUEST_TX },
 		{ new_balloon, 0 }, { new_balloon, 2 },	     { new_nic, 0 },
-		{ new_nic, 1 } };
+		{ new_nic, 1 },	    { entropy_new, 0 } };
 
 #define VICTIMS_END (victims + ARRAY_LEN(victims))
 
@@ -50,7 +51,7 @@ static struct driver *new_negotiated(const struct victim *victim)
 	struct error err;
 
 	driver->device = victim->make(&driver->host, &err);
-	assert_true(driver_negotiate(driver, DRIVER_FEATURES));
+	assert_true(driver_negotiate(driver, driver->device->features));
 	return driver;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include "vmm/virtio/balloon.h"
 #include "vmm/virtio/net.h"
 
 #define RING_BYTES KiB(16)
@@ -18,6 +19,7 @@ static void ring_init(struct driver *driver, unsigned index, uint16_t size)
 	uint64_t addr = DRIVER_HOLE_END + index * RING_BYTES;
 	char *start = driver_view(driver, addr, RING_BYTES);
 
+	*ring = (struct ring){ 0 };
 	vring_init(&ring->vring, size, start, GUEST_PAGE);
 	ring->settings = (struct virtq_state){
 		.desc_addr = addr,
@@ -139,6 +141,24 @@ void driver_start(struct driver *driver, struct virtio_device *device)
 	must(device->live);
 }
 
+void driver_reset(struct driver *driver)
+{
+	driver_write(driver, VIRTIO_MMIO_STATUS, 0);
+	memset(driver->mem.region[1].host, 0, driver->mem.region[1].len);
+	for (unsigned i = 0; i < VIRTIO_QUEUES_MAX; i++)
+		ring_init(driver, i, (uint16_t)driver->ring[i].vring.num);
+}
+
+void driver_restart(struct driver *driver, uint64_t features)
+{
+	driver_reset(driver);
+	must(driver_negotiate(driver, features));
+	driver_describe_queues(driver);
+	driver_go(driver);
+	driver_run(driver);
+	must(driver->device->live);
+}
+
 uint32_t driver_take_causes(struct driver *driver)
 {
 	eventfd_t edges;
@@ -246,6 +266,14 @@ const char *driver_ending(struct driver *driver)
 {
 	ending_report(driver->host.ending, &driver->report);
 	return driver->report.message;
+}
+
+struct virtio_device *driver_stock_balloon(struct driver *driver)
+{
+	struct error err;
+
+	return balloon_new(&driver->host, &driver->delta,
+			   &(struct vmm_balloon){ .reports_free_pages = true }, &err);
 }
 
 int driver_plug_wire(struct driver *driver)

@@ -71,6 +71,12 @@ void driver_go(struct driver *driver);
 /* Takes `device`, and brings it to life with DRIVER_FEATURES. */
 void driver_start(struct driver *driver, struct virtio_device *device);
 
+/* Resets the device, and starts each ring afresh. */
+void driver_reset(struct driver *driver);
+
+/* That, and then brings the device to life with `features`. */
+void driver_restart(struct driver *driver, uint64_t features);
+
 /* The causes of the interrupts that have come since this was last asked. Acknowledges them. */
 uint32_t driver_take_causes(struct driver *driver);
 
@@ -104,6 +110,9 @@ void driver_wait(struct driver *driver);
 
 /* Why the VM has ended, or "". The rest is then in `driver->report`. */
 const char *driver_ending(struct driver *driver);
+
+/* A balloon like the stock machine's. */
+struct virtio_device *driver_stock_balloon(struct driver *driver);
 
 /* Gives a NIC a new wire, and returns the other end, which does not block. */
 int driver_plug_wire(struct driver *driver);

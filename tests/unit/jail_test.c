@@ -13,11 +13,13 @@ static unsigned count_calls(enum jail_thread thread)
 {
 	bool seen[CALL_NUMBERS] = { 0 };
 	unsigned count = 0;
+	const struct jail_rule *lists[] = { jail_rules[thread].rule, jail_rules[thread].more };
 
-	for (const struct jail_rule *rule = jail_rules[thread].rule; rule->reason; rule++) {
-		count += !seen[rule->call];
-		seen[rule->call] = true;
-	}
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		for (const struct jail_rule *rule = lists[i]; rule && rule->reason; rule++) {
+			count += !seen[rule->call];
+			seen[rule->call] = true;
+		}
 	return count;
 }
 
@@ -27,16 +29,29 @@ static void the_device_thread_has_at_most_25_calls_and_a_vcpu_15(NO_STATE)
 	assert_in_range(count_calls(JAIL_VCPU_THREAD), 1, 15);
 }
 
+static void a_described_vm_has_five_more(NO_STATE)
+{
+	assert_int_equal(count_calls(JAIL_DESCRIBED_THREAD), count_calls(JAIL_DEVICE_THREAD) + 5);
+}
+
+static void expect_conditions(const struct jail_rule *rule)
+{
+	static const int versatile[] = { SYS_ioctl,   SYS_mmap,	  SYS_mprotect,
+					 SYS_madvise, SYS_futex,  SYS_fcntl,
+					 SYS_prctl,   SYS_tgkill, SYS_io_uring_register };
+
+	for (; rule && rule->reason; rule++)
+		for (size_t i = 0; i < ARRAY_LEN(versatile); i++)
+			if (rule->call == versatile[i] && !rule->only_if[0].mask)
+				fail_msg("\"%s\" has no condition", rule->reason);
+}
+
 static void calls_that_can_do_many_things_are_held_to_their_arguments(NO_STATE)
 {
-	static const int versatile[] = { SYS_ioctl, SYS_mmap,  SYS_mprotect, SYS_madvise,
-					 SYS_futex, SYS_fcntl, SYS_prctl,    SYS_tgkill };
-
-	for (size_t thread = 0; thread < JAIL_THREAD_COUNT; thread++)
-		for (const struct jail_rule *rule = jail_rules[thread].rule; rule->reason; rule++)
-			for (size_t i = 0; i < ARRAY_LEN(versatile); i++)
-				if (rule->call == versatile[i] && !rule->only_if[0].mask)
-					fail_msg("\"%s\" has no condition", rule->reason);
+	for (size_t thread = 0; thread < JAIL_THREAD_COUNT; thread++) {
+		expect_conditions(jail_rules[thread].rule);
+		expect_conditions(jail_rules[thread].more);
+	}
 }
 
 static void a_zeroed_bucket_limits_nothing(NO_STATE)
@@ -92,6 +107,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_device_thread_has_at_most_25_calls_and_a_vcpu_15),
+		cmocka_unit_test(a_described_vm_has_five_more),
 		cmocka_unit_test(calls_that_can_do_many_things_are_held_to_their_arguments),
 		cmocka_unit_test(a_zeroed_bucket_limits_nothing),
 		cmocka_unit_test(a_burst_is_free_and_the_rest_goes_at_the_rate),

@@ -274,9 +274,9 @@ static void save_fails_once_the_daemon_is_gone(NO_STATE)
 static struct driver *new_balloon(void)
 {
 	struct driver *driver = driver_new(VIRTQ_SIZE_MAX);
-	struct error err;
 
-	driver_start(driver, balloon_new(&driver->host, &driver->delta, &err));
+	driver->device = driver_stock_balloon(driver);
+	driver_restart(driver, driver->device->features);
 	memset(driver->mem.host, 1, MiB(8));
 	return driver;
 }
@@ -310,7 +310,7 @@ static void reported_pages_go_back_to_the_host_but_their_neighbours_stay(NO_STAT
 	}
 }
 
-static void only_a_report_frees_anything(NO_STATE)
+static void buffer_that_is_not_writable_is_no_report(NO_STATE)
 {
 	scoped(driver) *driver = new_balloon();
 
@@ -331,7 +331,7 @@ static void report_that_waited_at_the_save_is_taken_by_the_clone(NO_STATE)
 	scoped_fd int fd = driver_save(original);
 	scoped(driver) *clone = driver_clone(original);
 
-	clone->device = balloon_new(&clone->host, &clone->delta, &err);
+	clone->device = driver_stock_balloon(clone);
 	assert_true(driver_load(clone, fd, &err));
 	driver_run(clone);
 	for (int i = 0; i < 3; i++)
@@ -350,7 +350,7 @@ int main(void)
 		cmocka_unit_test(damaged_delta_is_refused),
 		cmocka_unit_test(save_fails_once_the_daemon_is_gone),
 		cmocka_unit_test(reported_pages_go_back_to_the_host_but_their_neighbours_stay),
-		cmocka_unit_test(only_a_report_frees_anything),
+		cmocka_unit_test(buffer_that_is_not_writable_is_no_report),
 		cmocka_unit_test(report_that_waited_at_the_save_is_taken_by_the_clone),
 	};
 

@@ -163,7 +163,7 @@ static void reset_before_driver_ok_starts_afresh(void **state)
 	assert_true(answers(*state));
 }
 
-static void reset_after_driver_ok_is_for_good(void **state)
+static void reset_after_driver_ok_stops_it_until_the_next_driver(void **state)
 {
 	struct driver *driver = *state;
 
@@ -171,9 +171,9 @@ static void reset_after_driver_ok_is_for_good(void **state)
 	driver_write(driver, VIRTIO_MMIO_STATUS, 0);
 	assert_int_equal(driver_read(driver, VIRTIO_MMIO_STATUS), 0);
 	assert_int_equal(driver_read(driver, VIRTIO_MMIO_QUEUE_READY), 0);
-	assert_false(driver_negotiate(driver, DRIVER_FEATURES));
-	driver_go(driver);
 	assert_false(answers(driver));
+	driver_restart(driver, DRIVER_FEATURES);
+	assert_true(answers(driver));
 }
 
 static void interrupt_shows_until_it_is_acknowledged(void **state)
@@ -247,19 +247,46 @@ static void *play_vcpu(void *arg)
 	return NULL;
 }
 
-static void vcpu_and_loop_lose_no_kick_or_interrupt_between_them(NO_STATE)
+/* A reset must wait for the loop, or that would write to rings which the driver has cleared. */
+static void *keep_resetting(void *arg)
+{
+	struct driver *driver = arg;
+
+	for (int i = 0; i < 300; i++) {
+		driver_reset(driver);
+		driver_negotiate(driver, DRIVER_FEATURES);
+		driver_describe_queues(driver);
+		must(driver->ring->vring.used->idx == 0);
+		driver_go(driver);
+		offer(driver);
+	}
+	ending_declare(driver->host.ending, VMM_END_GUEST, "finished");
+	return NULL;
+}
+
+static void race_loop_with(void *(*play)(void *driver))
 {
 	scoped(driver) *driver = driver_new(8);
 	pthread_t vcpu;
 
 	driver->device = echo_new(&driver->host);
-	assert_int_equal(pthread_create(&vcpu, NULL, play_vcpu, driver), 0);
+	assert_int_equal(pthread_create(&vcpu, NULL, play, driver), 0);
 	while (!ending_has_come(driver->host.ending)) {
 		virtio_serve(driver->device); /* as a socket may cause at any moment */
 		driver_wait(driver);
 	}
 	pthread_join(vcpu, NULL);
 	assert_string_equal(driver_ending(driver), "finished");
+}
+
+static void rings_are_the_drivers_again_as_soon_as_a_reset_returns(NO_STATE)
+{
+	race_loop_with(keep_resetting);
+}
+
+static void vcpu_and_loop_lose_no_kick_or_interrupt_between_them(NO_STATE)
+{
+	race_loop_with(play_vcpu);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -274,10 +301,11 @@ int main(void)
 		TEST(driver_may_do_without_event_idx),
 		TEST(requests_wait_for_driver_ok_and_need_no_second_kick),
 		TEST(reset_before_driver_ok_starts_afresh),
-		TEST(reset_after_driver_ok_is_for_good),
+		TEST(reset_after_driver_ok_stops_it_until_the_next_driver),
 		TEST(interrupt_shows_until_it_is_acknowledged),
 		TEST(clone_serves_a_request_whose_kick_was_lost),
 		TEST(clone_carries_on_with_a_negotiation),
+		cmocka_unit_test(rings_are_the_drivers_again_as_soon_as_a_reset_returns),
 		cmocka_unit_test(vcpu_and_loop_lose_no_kick_or_interrupt_between_them),
 	};
 

@@ -33,7 +33,7 @@ static int set_up(void **state)
 	rig->rx_addr = driver_alloc(driver, VIRTQ_SIZE_MAX * BUFFER_BYTES);
 	rig->tx_addr = driver_alloc(driver, SENDS_MAX * KiB(68));
 	driver_start(driver, net_new(&driver->host, &err));
-	net_pause(driver->device, false);
+	virtio_pause(driver->device, false);
 	rig->peer = driver_plug_wire(driver);
 	driver_take_causes(driver);
 	*state = rig;
@@ -161,7 +161,7 @@ static void move_to_clone(struct rig *rig)
 	scoped(driver) *original = rig->driver;
 	struct error err;
 
-	net_pause(original->device, true);
+	virtio_pause(original->device, true);
 
 	scoped_fd int saved = driver_save(original);
 
@@ -310,7 +310,7 @@ static void paused_device_leaves_guest_memory_alone_and_loses_nothing(void **sta
 	struct rig *rig = *state;
 
 	give_buffers(rig, 1);
-	net_pause(rig->driver->device, true);
+	virtio_pause(rig->driver->device, true);
 	assert_true(guest_send(rig, 100) && peer_send(rig, 200));
 
 	scoped(driver) *before = driver_clone(rig->driver);
@@ -320,7 +320,7 @@ static void paused_device_leaves_guest_memory_alone_and_loses_nothing(void **sta
 	assert_memory_equal(mem->host, before->mem.host, rig->tx_addr);
 	assert_memory_equal(mem->region[1].host, before->mem.region[1].host, mem->region[1].len);
 
-	net_pause(rig->driver->device, false);
+	virtio_pause(rig->driver->device, false);
 	assert_int_equal(peer_receive(rig), 100);
 	assert_int_equal(guest_receive(rig), 200);
 }
@@ -330,10 +330,10 @@ static void clone_learns_that_its_link_is_down(void **state)
 	struct rig *rig = *state;
 
 	move_to_clone(rig);
-	net_pause(rig->driver->device, false);
+	virtio_pause(rig->driver->device, false);
 	expect_link(rig, false, true);
 	move_to_clone(rig);
-	net_pause(rig->driver->device, false);
+	virtio_pause(rig->driver->device, false);
 	expect_link(rig, false, false);
 }
 
@@ -344,7 +344,7 @@ static void clone_that_gets_a_wire_in_time_goes_on_unaware(void **state)
 	assert_true(guest_send(rig, 100));
 	move_to_clone(rig);
 	rig->peer = driver_plug_wire(rig->driver);
-	net_pause(rig->driver->device, false);
+	virtio_pause(rig->driver->device, false);
 	expect_link(rig, true, false);
 	assert_int_equal(peer_receive(rig), 100);
 }

@@ -32,6 +32,14 @@ static bool add_rule(scmp_filter_ctx filter, const struct jail_rule *rule, struc
 		rule->reason, err);
 }
 
+static bool add_rules(scmp_filter_ctx filter, const struct jail_rule *rule, struct error *err)
+{
+	for (; rule && rule->reason; rule++)
+		if (!add_rule(filter, rule, err))
+			return false;
+	return true;
+}
+
 static bool compile(const struct jail_rules *rules, struct error *err)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_KILL_PROCESS);
@@ -41,10 +49,8 @@ static bool compile(const struct jail_rules *rules, struct error *err)
 	if (!succeeded(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS),
 		       "calls of another architecture", err))
 		return false;
-	for (const struct jail_rule *rule = rules->rule; rule->reason; rule++)
-		if (!add_rule(filter, rule, err))
-			return false;
-	return succeeded(seccomp_export_bpf(filter, STDOUT_FILENO), "cannot write", err);
+	return add_rules(filter, rules->rule, err) && add_rules(filter, rules->more, err) &&
+	       succeeded(seccomp_export_bpf(filter, STDOUT_FILENO), "cannot write", err);
 }
 
 int main(int argc, char **argv)

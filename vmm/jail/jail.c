@@ -29,12 +29,14 @@
 /* From programs.S. */
 extern const struct sock_filter jail_device_program[], jail_device_program_end[];
 extern const struct sock_filter jail_vcpu_program[], jail_vcpu_program_end[];
+extern const struct sock_filter jail_described_program[], jail_described_program_end[];
 
 static const struct program {
 	const struct sock_filter *start, *end;
 } programs[JAIL_THREAD_COUNT] = {
 	[JAIL_DEVICE_THREAD] = { jail_device_program, jail_device_program_end },
 	[JAIL_VCPU_THREAD] = { jail_vcpu_program, jail_vcpu_program_end },
+	[JAIL_DESCRIBED_THREAD] = { jail_described_program, jail_described_program_end },
 };
 
 bool jail_plan_parse(struct jail_plan *plan, char *const words[2], struct error *err)

@@ -11,5 +11,6 @@
 	.section .rodata
 	program jail_device_program, DEVICE_PROGRAM
 	program jail_vcpu_program, VCPU_PROGRAM
+	program jail_described_program, DESCRIBED_PROGRAM
 
 	.section .note.GNU-stack, "", @progbits

@@ -8,10 +8,13 @@
 
 #include <linux/falloc.h>
 #include <linux/futex.h>
+#include <linux/if_tun.h>
+#include <linux/io_uring.h>
 #include <linux/kvm.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "common/vmm_protocol.h"
 #include "vmm/pagemap_scan.h"
@@ -81,6 +84,22 @@ static const struct jail_rule device_thread[] = {
 	{ 0 },
 };
 
+static const struct jail_rule only_if_described[] = {
+	CALL(readv,		"a frame from a TAP"),
+	CALL(writev,		"a frame to a TAP"),
+	IOCTL(TUNSETOFFLOAD,	"what the guest's driver can take from a TAP"),
+	CALL(getrandom,		"the entropy device"),
+	CALL(fdatasync,		"the guest flushes a drive, without io_uring"),
+	CALL(lseek,		"the size of a drive's new file", IS(2, SEEK_END)),
+	CALL(io_uring_register,	"that file takes the old one's place in its ring",
+				IS(1, IORING_REGISTER_FILES_UPDATE)),
+#ifdef __x86_64__
+	IOCTL(KVM_KVMCLOCK_CTRL, "a pause is no lockup"),
+	IOCTL(KVM_GET_PIT2,	"a snapshot: the PIT"),
+#endif
+	{ 0 },
+};
+
 /* A vCPU's thread allocates nothing, so it needs none of malloc's calls. */
 static const struct jail_rule vcpu_thread[] = {
 	IOCTL(KVM_RUN,		"running the guest"),
@@ -99,6 +118,7 @@ static const struct jail_rule vcpu_thread[] = {
 /* clang-format on */
 
 const struct jail_rules jail_rules[JAIL_THREAD_COUNT] = {
-	[JAIL_DEVICE_THREAD] = { "device", device_thread },
-	[JAIL_VCPU_THREAD] = { "vcpu", vcpu_thread },
+	[JAIL_DEVICE_THREAD] = { "device", device_thread, NULL },
+	[JAIL_VCPU_THREAD] = { "vcpu", vcpu_thread, NULL },
+	[JAIL_DESCRIBED_THREAD] = { "described", device_thread, only_if_described },
 };

@@ -8,7 +8,12 @@
 /* Gets a vCPU out of the guest. No other signal may be sent. */
 #define JAIL_KICK_SIGNAL SIGUSR1
 
-enum jail_thread { JAIL_DEVICE_THREAD, JAIL_VCPU_THREAD, JAIL_THREAD_COUNT };
+enum jail_thread {
+	JAIL_DEVICE_THREAD,
+	JAIL_VCPU_THREAD,
+	JAIL_DESCRIBED_THREAD, /* the device thread of a VM that its owner described */
+	JAIL_THREAD_COUNT,
+};
 
 /* Holds if the bits of argument `index` that are in `mask` equal `value`. */
 struct jail_condition {
@@ -27,6 +32,7 @@ struct jail_rule {
 struct jail_rules {
 	const char *thread_name;
 	const struct jail_rule *rule; /* up to one without a reason */
+	const struct jail_rule *more; /* the same, or NULL */
 };
 
 extern const struct jail_rules jail_rules[JAIL_THREAD_COUNT];

@@ -2,20 +2,24 @@
 
 #include <linux/virtio_blk.h>
 #include <linux/virtio_ids.h>
-#include <sys/timerfd.h>
+#include <string.h>
 
-#include "common/bucket.h"
-
-#define SECTOR 512
-#define SECTORS_PER_BLOCK (DISK_BLOCK / SECTOR)
 #define SEGMENTS_MAX 32
 #define SEGMENT_BYTES_MAX KiB(16)
 #define REQUEST_BYTES (SEGMENTS_MAX * SEGMENT_BYTES_MAX)
 #define DISCARD_BYTES_MAX MiB(128) /* one of ext4's block groups */
 
+enum request_phase {
+	REQUEST_IDLE,
+	REQUEST_IN_FLIGHT,
+	REQUEST_ORPHANED, /* in flight, for a driver that has since reset the device */
+	REQUEST_DONE,	  /* and the guest is yet to hear of it */
+};
+
 struct request {
 	struct blk *blk;
-	bool in_flight;
+	enum request_phase phase;
+	bool has_failed;
 	struct virtq_chain chain;
 	struct disk_op op;
 	uint8_t *buffer; /* so that the guest never sees a block half sealed, or changes one */
@@ -25,12 +29,9 @@ struct blk {
 	struct virtio_device device;
 	struct virtio_blk_config config;
 	struct disk *disk;
-	bool busy; /* in work() or settle(), whose callers tell the driver */
+	char serial[VIRTIO_BLK_ID_BYTES];
+	bool busy; /* in work() or settle(), which see to the requests that are done */
 	struct request request[DISK_OPS_MAX];
-
-	struct bucket bytes, requests;
-	bool throttled; /* until `timer` rings */
-	struct watch timer;
 };
 
 static struct blk *blk_of(struct virtio_device *device)
@@ -48,23 +49,44 @@ static void complete(struct request *request, uint8_t status, size_t data_writte
 	virtq_push(request->blk->device.queue, request->chain.head, data_written + 1);
 }
 
+static size_t bytes_of(const struct request *request)
+{
+	return request->op.count * disk_block_bytes(request->blk->disk);
+}
+
+static void complete_if_done(struct request *request)
+{
+	if (request->phase != REQUEST_DONE)
+		return;
+
+	size_t len = request->op.writing || request->has_failed ? 0 : bytes_of(request);
+
+	request->phase = REQUEST_IDLE;
+	span_write(&request->chain.writable, request->op.data, len);
+	complete(request, request->has_failed ? VIRTIO_BLK_S_IOERR : VIRTIO_BLK_S_OK, len);
+}
+
+static void complete_all_done(struct blk *blk)
+{
+	for (size_t i = 0; i < DISK_OPS_MAX && blk->device.live; i++)
+		complete_if_done(&blk->request[i]);
+}
+
 static void disk_done(struct disk_op *op, const char *failure)
 {
 	struct request *request = container_of(op, struct request, op);
 	struct blk *blk = request->blk;
-	size_t len = op->writing ? 0 : op->count * DISK_BLOCK;
 
-	request->in_flight = false;
-	if (failure) {
+	request->phase = request->phase == REQUEST_ORPHANED ? REQUEST_IDLE : REQUEST_DONE;
+	request->has_failed = failure;
+	if (failure && !disk_is_raw(blk->disk)) {
 		/* An error in the guest would come long after its write() had seemed to succeed. */
+		request->phase = REQUEST_IDLE;
 		ending_declare(blk->device.host.ending, VMM_END_HOST,
 			       "the host could not %s the VM's disk: %s",
 			       op->writing ? "write" : "read", failure);
-	} else if (blk->device.live) {
-		span_write(&request->chain.writable, op->data, len);
-		complete(request, VIRTIO_BLK_S_OK, len);
-		if (!blk->busy)
-			virtio_serve(&blk->device);
+	} else if (!blk->busy) {
+		virtio_serve(&blk->device);
 	}
 }
 
@@ -72,10 +94,11 @@ static void disk_done(struct disk_op *op, const char *failure)
 static uint8_t aim(struct request *request, bool writing, uint64_t sector, uint64_t len)
 {
 	const struct disk *disk = request->blk->disk;
-	uint64_t block = sector / SECTORS_PER_BLOCK, count = len / DISK_BLOCK;
+	uint32_t block_bytes = disk_block_bytes(disk), block_sectors = block_bytes / DISK_SECTOR;
+	uint64_t block = sector / block_sectors, count = len / block_bytes;
 
-	if (sector % SECTORS_PER_BLOCK || len % DISK_BLOCK || block + count > disk_blocks(disk) ||
-	    (writing && !disk_is_writable(disk)))
+	if (sector % block_sectors || len % block_bytes || block > disk_blocks(disk) ||
+	    count > disk_blocks(disk) - block || (writing && !disk_is_writable(disk)))
 		return VIRTIO_BLK_S_IOERR;
 
 	request->op = (struct disk_op){
@@ -90,20 +113,25 @@ static uint8_t decode_discard(struct request *request)
 	struct virtio_blk_discard_write_zeroes range;
 
 	if (!span_read(data, &range, sizeof(range)) || data->len > 0 ||
-	    range.num_sectors > DISCARD_BYTES_MAX / SECTOR)
+	    range.num_sectors > DISCARD_BYTES_MAX / DISK_SECTOR)
 		return VIRTIO_BLK_S_IOERR;
 	if (range.flags)
 		return VIRTIO_BLK_S_UNSUPP;
-	return aim(request, true, range.sector, (uint64_t)range.num_sectors * SECTOR);
+	return aim(request, true, range.sector, (uint64_t)range.num_sectors * DISK_SECTOR);
 }
 
 static uint8_t decode(struct request *request, const struct virtio_blk_outhdr *header)
 {
 	bool writing = header->type == VIRTIO_BLK_T_OUT;
 	size_t len = writing ? request->chain.readable.len : request->chain.writable.len - 1;
+	uint64_t offered = request->blk->device.features;
 
-	if (header->type == VIRTIO_BLK_T_DISCARD && disk_is_writable(request->blk->disk))
+	if (header->type == VIRTIO_BLK_T_DISCARD && (offered & BIT(VIRTIO_BLK_F_DISCARD)))
 		return decode_discard(request);
+	if (header->type == VIRTIO_BLK_T_FLUSH && (offered & BIT(VIRTIO_BLK_F_FLUSH))) {
+		request->op = (struct disk_op){ .flushing = true, .done = disk_done };
+		return VIRTIO_BLK_S_OK;
+	}
 	if (!writing && header->type != VIRTIO_BLK_T_IN)
 		return VIRTIO_BLK_S_UNSUPP;
 	return len > REQUEST_BYTES ? VIRTIO_BLK_S_IOERR
@@ -115,7 +143,7 @@ static bool must_wait(const struct blk *blk, const struct disk_op *op)
 	for (size_t i = 0; i < DISK_OPS_MAX; i++) {
 		const struct disk_op *other = &blk->request[i].op;
 
-		if (blk->request[i].in_flight && (op->writing || other->writing) &&
+		if (blk->request[i].phase != REQUEST_IDLE && (op->writing || other->writing) &&
 		    op->block < other->block + other->count && other->block < op->block + op->count)
 			return true;
 	}
@@ -130,73 +158,72 @@ static void start(struct request *request)
 		request->buffer = xreallocarray(NULL, REQUEST_BYTES, 1);
 	op->data = request->buffer;
 	if (op->writing)
-		span_read(&request->chain.readable, op->data, op->count * DISK_BLOCK);
-	request->in_flight = true;
+		span_read(&request->chain.readable, op->data, bytes_of(request));
+	if (!op->flushing)
+		virtio_count(&request->blk->device, op->writing, bytes_of(request));
+	request->phase = REQUEST_IN_FLIGHT;
 	disk_start(request->blk->disk, op);
+	complete_if_done(request);
 }
 
 static struct request *idle_request(struct blk *blk)
 {
 	for (size_t i = 0; i < DISK_OPS_MAX; i++)
-		if (!blk->request[i].in_flight)
+		if (blk->request[i].phase == REQUEST_IDLE)
 			return &blk->request[i];
 	return NULL;
 }
 
-static void charge(struct blk *blk, uint64_t blocks)
+static void tell_serial(struct request *request)
 {
-	int64_t now = now_ms();
-	int64_t bytes_paid = bucket_take(&blk->bytes, (uint32_t)(blocks * DISK_BLOCK), now);
-	int64_t request_paid = bucket_take(&blk->requests, 1, now);
-	int64_t paid = MAX(bytes_paid, request_paid);
-	struct itimerspec then = { .it_value = { paid / 1000, paid % 1000 * 1000000 } };
+	size_t len = MIN(VIRTIO_BLK_ID_BYTES, request->chain.writable.len - 1);
 
-	blk->throttled = paid > now;
-	if (blk->throttled)
-		timerfd_settime(blk->timer.fd, TFD_TIMER_ABSTIME, &then, NULL);
+	span_write(&request->chain.writable, request->blk->serial, len);
+	complete(request, VIRTIO_BLK_S_OK, len);
 }
 
-static void timer_rang(struct watch *timer, uint32_t events)
+/* False if it must wait for another. */
+static bool serve_request(struct request *request, const struct virtio_blk_outhdr *header)
 {
-	struct blk *blk = container_of(timer, struct blk, timer);
+	struct blk *blk = request->blk;
+	uint8_t status = decode(request, header);
+	size_t moved = 0;
 
-	(void)events;
-	blk->throttled = false;
-	virtio_serve(&blk->device);
+	if (header->type == VIRTIO_BLK_T_GET_ID && disk_is_raw(blk->disk)) {
+		tell_serial(request);
+	} else if (status != VIRTIO_BLK_S_OK) {
+		complete(request, status, 0);
+	} else if (must_wait(blk, &request->op)) {
+		return false;
+	} else if (header->type == VIRTIO_BLK_T_DISCARD) {
+		disk_discard(blk->disk, request->op.block, request->op.count);
+		complete(request, status, 0);
+	} else {
+		moved = bytes_of(request);
+		start(request);
+	}
+	throttle_charge(blk->device.throttle, (uint32_t)moved);
+	return true;
 }
 
-/* False when there is nothing to do until a kick, a completion or the timer. */
+/* False when there is nothing to do until a kick, a completion or the throttle's timer. */
 static bool take_request(struct blk *blk)
 {
 	struct request *request = idle_request(blk);
 	struct virtio_blk_outhdr header;
 
-	if (!request || blk->throttled || !virtq_pop(blk->device.queue, &request->chain))
+	if (!request || blk->device.throttle->is_waiting ||
+	    !virtq_pop(blk->device.queue, &request->chain))
 		return false;
 	if (!span_read(&request->chain.readable, &header, sizeof(header)) ||
 	    request->chain.writable.len == 0) {
 		virtio_fault(&blk->device, "a request lacks its header or its status");
 		return false;
 	}
-
-	uint8_t status = decode(request, &header);
-
-	if (status != VIRTIO_BLK_S_OK) {
-		charge(blk, 0);
-		complete(request, status, 0);
-	} else if (must_wait(blk, &request->op)) {
-		virtq_unpop(blk->device.queue, 1);
-		return false;
-	} else if (header.type == VIRTIO_BLK_T_DISCARD) {
-		charge(blk, 0);
-		disk_discard(blk->disk, request->op.block, request->op.count);
-		complete(request, status, 0);
-	} else {
-		charge(blk, request->op.count);
-		virtio_count(&blk->device, request->op.writing, request->op.count * DISK_BLOCK);
-		start(request);
-	}
-	return true;
+	if (serve_request(request, &header))
+		return true;
+	virtq_unpop(blk->device.queue, 1);
+	return false;
 }
 
 static bool work(struct virtio_device *device)
@@ -204,6 +231,7 @@ static bool work(struct virtio_device *device)
 	struct blk *blk = blk_of(device);
 	unsigned budget = VIRTIO_WORK_BUDGET;
 
+	complete_all_done(blk);
 	blk->busy = true;
 	while (budget > 0 && take_request(blk))
 		budget--;
@@ -218,14 +246,26 @@ static void settle(struct virtio_device *device)
 	blk->busy = true;
 	disk_drain(blk->disk);
 	blk->busy = false;
+	complete_all_done(blk);
 	loop_ring(device->kick.fd); /* for requests that were waiting on those */
+}
+
+static void reset(struct virtio_device *device)
+{
+	struct request *all = blk_of(device)->request;
+
+	for (struct request *request = all; request < all + DISK_OPS_MAX; request++)
+		if (request->phase == REQUEST_IN_FLIGHT)
+			request->phase = REQUEST_ORPHANED;
+		else if (request->phase == REQUEST_DONE)
+			request->phase = REQUEST_IDLE;
 }
 
 static void blk_free(struct virtio_device *device)
 {
 	struct blk *blk = blk_of(device);
 
-	loop_close(device->host.loop, &blk->timer);
+	blk->busy = true;
 	disk_free(blk->disk);
 	for (size_t i = 0; i < DISK_OPS_MAX; i++)
 		free(blk->request[i].buffer);
@@ -236,7 +276,9 @@ static const struct virtio_kind blk_kind = {
 	.name = "disk",
 	.id = VIRTIO_ID_BLOCK,
 	.queue_count = 1,
+	.throttle_count = 1,
 	.work = work,
+	.reset = reset,
 	.settle = settle,
 	.free = blk_free,
 };
@@ -244,10 +286,10 @@ static const struct virtio_kind blk_kind = {
 struct virtio_device *blk_new(const struct virtio_host *host, struct disk *disk, struct error *err)
 {
 	struct blk *blk = NEW(struct blk);
-	bool writable = disk_is_writable(disk);
+	bool is_scratch = disk_is_writable(disk) && !disk_is_raw(disk);
+	uint64_t bytes = disk_blocks(disk) * disk_block_bytes(disk);
 
 	blk->disk = disk;
-	blk->timer = (struct watch){ -1, timer_rang };
 	if (!virtio_init(&blk->device, &blk_kind, host, err)) {
 		virtio_free(&blk->device);
 		return NULL;
@@ -258,31 +300,47 @@ struct virtio_device *blk_new(const struct virtio_host *host, struct disk *disk,
 	/* No FLUSH: a disk that dies with its VM has nothing to make durable. */
 	blk->device.features |= BIT(VIRTIO_BLK_F_SIZE_MAX) | BIT(VIRTIO_BLK_F_SEG_MAX) |
 				BIT(VIRTIO_BLK_F_BLK_SIZE) |
-				BIT(writable ? VIRTIO_BLK_F_DISCARD : VIRTIO_BLK_F_RO);
+				(is_scratch ? BIT(VIRTIO_BLK_F_DISCARD) : 0) |
+				(disk_is_writable(disk) ? 0 : BIT(VIRTIO_BLK_F_RO));
 	blk->config = (struct virtio_blk_config){
-		.capacity =
-			(writable ? MiB(DISK_MIB_MAX) : disk_blocks(disk) * DISK_BLOCK) / SECTOR,
+		.capacity = (is_scratch ? MiB(DISK_MIB_MAX) : bytes) / DISK_SECTOR,
 		.size_max = SEGMENT_BYTES_MAX,
 		.seg_max = SEGMENTS_MAX,
-		.blk_size = DISK_BLOCK,
-		.max_discard_sectors = DISCARD_BYTES_MAX / SECTOR,
+		.blk_size = disk_block_bytes(disk),
+		.max_discard_sectors = DISCARD_BYTES_MAX / DISK_SECTOR,
 		.max_discard_seg = 1,
-		.discard_sector_alignment = SECTORS_PER_BLOCK,
+		.discard_sector_alignment = DISK_BLOCK / DISK_SECTOR,
 	};
 	blk->device.config = &blk->config;
 	blk->device.config_len = sizeof(blk->config);
 	return &blk->device;
 }
 
-bool blk_limit(struct virtio_device *device, const struct disk_rates *rates, struct error *err)
+struct virtio_device *blk_new_drive(const struct virtio_host *host, int fd,
+				    const struct vmm_drive *drive, struct error *err)
+{
+	_Static_assert(sizeof(drive->serial) == VIRTIO_BLK_ID_BYTES, "it is copied whole");
+
+	struct disk *disk = disk_new_raw(host->loop, fd, !drive->is_read_only, err);
+	struct virtio_device *device = disk ? blk_new(host, disk, err) : NULL;
+
+	if (!device)
+		return NULL;
+	device->features |= drive->has_cache ? BIT(VIRTIO_BLK_F_FLUSH) : 0;
+	memcpy(blk_of(device)->serial, drive->serial, VIRTIO_BLK_ID_BYTES);
+	return device;
+}
+
+bool blk_swap_file(struct virtio_device *device, int fd, struct error *err)
 {
 	struct blk *blk = blk_of(device);
-	uint64_t bytes = MiB(MIN(rates->mib, UINT32_MAX));
 
-	blk->bytes = bucket_full(bytes, bytes);
-	blk->requests = bucket_full(rates->requests, rates->requests);
-	blk->timer.fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-	if (blk->timer.fd < 0)
-		return fail_errno(err, "cannot make a timer");
-	return loop_add(device->host.loop, &blk->timer, EPOLLIN | EPOLLET, err);
+	virtio_settle(device);
+	if (!disk_swap(blk->disk, fd, err))
+		return false;
+
+	uint64_t sectors = disk_blocks(blk->disk);
+
+	virtio_change_config(device, &blk->config.capacity, &sectors, sizeof(sectors));
+	return true;
 }

@@ -5,13 +5,15 @@
 #include "vmm/virtio/device.h"
 
 /*
- * Takes `disk`. A writable one claims to be DISK_MIB_MAX, whatever its size, so that clones of one
- * snapshot can differ in that. Requests past its true end fail.
+ * Takes `disk`, which is not raw. A writable one claims to be DISK_MIB_MAX, whatever its size, so
+ * that clones of one snapshot can differ in that. Requests past its true end fail. If the host
+ * fails at one, the VM ends.
  */
 struct virtio_device *blk_new(const struct virtio_host *host, struct disk *disk, struct error *err);
 
-/*
- * Makes requests wait their turn once the disk has used a second's worth of either rate. Call it at
- * most once. Without it there is no limit.
- */
-bool blk_limit(struct virtio_device *device, const struct disk_rates *rates, struct error *err);
+/* Takes `fd`, for a raw disk. If the host fails at a request, the guest gets an I/O error. */
+struct virtio_device *blk_new_drive(const struct virtio_host *host, int fd,
+				    const struct vmm_drive *drive, struct error *err);
+
+/* Takes `fd` as a drive's file, once the requests that were started on the last one are done. */
+bool blk_swap_file(struct virtio_device *device, int fd, struct error *err);

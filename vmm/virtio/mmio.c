@@ -44,8 +44,7 @@ static uint32_t read_register(struct virtio_device *device, uint64_t offset)
 	case VIRTIO_MMIO_QUEUE_NUM_MAX:
 		return queue ? VIRTQ_SIZE_MAX : 0;
 	case VIRTIO_MMIO_QUEUE_READY:
-		/* A driver that takes a device down expects to see its queues go. */
-		return queue && (!device->frozen || device->live) ? queue->ready : 0;
+		return queue ? queue->ready : 0;
 	case VIRTIO_MMIO_INTERRUPT_STATUS:
 		return device->interrupt_status;
 	case VIRTIO_MMIO_STATUS:
@@ -57,23 +56,9 @@ static uint32_t read_register(struct virtio_device *device, uint64_t offset)
 	}
 }
 
-static void reset(struct virtio_device *device)
-{
-	device->live = false;
-	device->interrupt_status = 0;
-	device->registers = (struct virtio_registers){ 0 };
-	if (!device->frozen)
-		memset(device->queue, 0, sizeof(device->queue));
-}
-
 static void write_status(struct virtio_device *device, uint32_t status)
 {
 	uint64_t features = device->registers.driver_features;
-
-	if (status == 0) {
-		reset(device);
-		return;
-	}
 
 	/* The driver reads FEATURES_OK back to learn whether its choice stands (section 3.1.1). */
 	if (!device->live && (device->frozen || (features & ~device->features) ||
@@ -112,6 +97,7 @@ static void write_queue_setting(struct virtq_state *queue, uint64_t offset, uint
 
 static void write_register(struct virtio_device *device, uint64_t offset, uint32_t value)
 {
+	scoped_lock(&device->registers_lock);
 	struct virtio_registers *registers = &device->registers;
 	struct virtq_state *queue = chosen_queue(device);
 
@@ -140,7 +126,9 @@ static void write_register(struct virtio_device *device, uint64_t offset, uint32
 		write_status(device, value);
 		break;
 	default:
-		if (queue && !device->frozen)
+		if (offset >= VIRTIO_MMIO_CONFIG && device->kind->write_config)
+			device->kind->write_config(device, offset - VIRTIO_MMIO_CONFIG, value);
+		else if (queue && !device->frozen)
 			write_queue_setting(queue, offset, value);
 	}
 }
@@ -163,11 +151,13 @@ void virtio_mmio_read(struct virtio_device *device, uint64_t offset, void *data,
 
 void virtio_mmio_write(struct virtio_device *device, uint64_t offset, const void *data, size_t len)
 {
-	scoped_lock(&device->registers_lock);
 	uint32_t value;
 
-	if (len == sizeof(value)) {
-		memcpy(&value, data, sizeof(value));
+	if (len != sizeof(value))
+		return;
+	memcpy(&value, data, sizeof(value));
+	if (offset == VIRTIO_MMIO_STATUS && value == 0)
+		virtio_reset(device);
+	else
 		write_register(device, offset, value);
-	}
 }

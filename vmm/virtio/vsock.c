@@ -1,14 +1,19 @@
 #include "vmm/virtio/vsock.h"
 
 #include <linux/virtio_ids.h>
+#include <stdio.h>
 #include <sys/queue.h>
 
+#include "common/unix.h"
 #include "vmm/virtio/vsock_stream.h"
 
 enum { QUEUE_TO_GUEST, QUEUE_FROM_GUEST, QUEUE_EVENTS, QUEUE_COUNT };
 
 /* Beyond the connections, room for resets that answer packets which belong to none. */
 #define LINKS_MAX (VSOCK_CONNECTIONS_MAX + VIRTQ_SIZE_MAX)
+
+/* Far from the ports that a guest would dial. */
+#define DIALED_PORTS_END BIT(30)
 
 struct ports {
 	uint32_t host, guest;
@@ -18,13 +23,15 @@ struct link {
 	TAILQ_ENTRY(link) entry;
 	struct vsock *vsock;
 	struct ports ports;
-	struct watch socket; /* -1 if there is only a reset to send */
+	struct watch socket; /* -1 while the guest dials, or if there is only a reset to send */
+	bool owes_greeting;
 	struct vsock_stream stream;
 };
 
 struct vsock {
 	struct virtio_device device;
 	struct virtio_vsock_config config;
+	struct watch line; /* -1 if there is none */
 	uint32_t last_host_port;
 	uint32_t link_count;
 	TAILQ_HEAD(, link) links; /* whoever has just sent goes to the back */
@@ -78,16 +85,24 @@ static struct link *find_link(struct vsock *vsock, struct ports ports)
 
 size_t vsock_room(struct virtio_device *device)
 {
-	return VSOCK_CONNECTIONS_MAX - vsock_of(device)->link_count;
+	return VSOCK_CONNECTIONS_MAX - MIN(vsock_of(device)->link_count, VSOCK_CONNECTIONS_MAX);
 }
 
-void vsock_connect(struct virtio_device *device, int fd, uint32_t port)
+/* The socket starts out writable, and that event sends the link's first packet. */
+static void watch_socket(struct vsock *vsock, struct link *link)
 {
-	struct vsock *vsock = vsock_of(device);
-	struct ports ports = { .guest = port };
 	struct error ignored;
 
-	if (vsock->link_count >= VSOCK_CONNECTIONS_MAX) {
+	if (!loop_add(vsock->device.host.loop, &link->socket, EPOLLIN | EPOLLOUT | EPOLLET,
+		      &ignored))
+		remove_link(vsock, link);
+}
+
+static void call_guest(struct vsock *vsock, int fd, uint32_t port, bool with_greeting)
+{
+	struct ports ports = { .guest = port };
+
+	if (vsock_room(&vsock->device) == 0) {
 		close(fd);
 		return;
 	}
@@ -95,11 +110,77 @@ void vsock_connect(struct virtio_device *device, int fd, uint32_t port)
 		ports.host = ++vsock->last_host_port;
 	while (find_link(vsock, ports));
 
-	/* The socket starts out writable, and that event sends the request. */
 	struct link *link = add_link(vsock, ports, fd);
 
-	if (!loop_add(device->host.loop, &link->socket, EPOLLIN | EPOLLOUT | EPOLLET, &ignored))
-		remove_link(vsock, link);
+	link->owes_greeting = with_greeting;
+	watch_socket(vsock, link);
+}
+
+void vsock_connect(struct virtio_device *device, int fd, uint32_t port)
+{
+	call_guest(vsock_of(device), fd, port, false);
+}
+
+void vsock_join(struct virtio_device *device, int fd, uint32_t port)
+{
+	call_guest(vsock_of(device), fd, port, true);
+}
+
+/* Nothing else has been sent, so this fails only if the client has left. Its socket shows that. */
+static void greet(struct link *link)
+{
+	char greeting[16];
+	int len = snprintf(greeting, sizeof(greeting), "OK %u\n", link->ports.host);
+	struct error ignored;
+
+	link->owes_greeting = false;
+	unix_send(link->socket.fd, greeting, (size_t)len, NULL, &ignored);
+}
+
+/* Any packet that belongs to no connection gets a reset, but for a request that can be passed on.
+ */
+static void meet_stranger(struct vsock *vsock, struct ports ports,
+			  const struct virtio_vsock_hdr *header)
+{
+	bool may_dial = header->op == VIRTIO_VSOCK_OP_REQUEST &&
+			header->type == VIRTIO_VSOCK_TYPE_STREAM && vsock->line.fd >= 0 &&
+			vsock_room(&vsock->device) > 0;
+	struct vsock_stream *stream = &add_link(vsock, ports, -1)->stream;
+	struct vmm_dial dial = { ports.host, ports.guest };
+	struct error ignored;
+
+	if (may_dial && unix_send(vsock->line.fd, &dial, sizeof(dial), NULL, &ignored)) {
+		stream->phase = VSOCK_DIALING;
+		stream->guest_window = header->buf_alloc;
+	}
+}
+
+static void answer_dial(struct vsock *vsock, const struct vmm_dial *dial, struct unix_fds *fds)
+{
+	struct link *link = find_link(vsock, (struct ports){ dial->host_port, dial->guest_port });
+
+	if (!link || link->stream.phase != VSOCK_DIALING)
+		return; /* the guest has given up */
+	link->stream.phase = fds->count == 1 ? VSOCK_ACCEPTING : VSOCK_RESETTING;
+	if (fds->count == 1) {
+		link->stream.fd = link->socket.fd = take_fd(fds->fd);
+		watch_socket(vsock, link);
+	}
+}
+
+static void line_ready(struct watch *line, uint32_t events)
+{
+	struct vsock *vsock = container_of(line, struct vsock, line);
+	scoped_fds fds = { 0 };
+	struct vmm_dial dial;
+	struct error ignored;
+
+	(void)events;
+	if (unix_receive(line->fd, &dial, sizeof(dial), &fds, WAIT_UNTIL(0), &ignored))
+		answer_dial(vsock, &dial, &fds);
+	else
+		loop_close(vsock->device.host.loop, line);
+	virtio_serve(&vsock->device);
 }
 
 static void deliver(struct vsock *vsock, const struct virtio_vsock_hdr *header,
@@ -108,12 +189,14 @@ static void deliver(struct vsock *vsock, const struct virtio_vsock_hdr *header,
 	struct ports ports = { header->dst_port, header->src_port };
 	struct link *link = find_link(vsock, ports);
 
-	if (header->src_cid != VSOCK_GUEST_CID || header->dst_cid != VSOCK_HOST_CID)
+	if (header->src_cid != vsock->config.guest_cid || header->dst_cid != VSOCK_HOST_CID)
 		return;
 	if (link && header->type == VIRTIO_VSOCK_TYPE_STREAM)
 		vsock_stream_receive(&link->stream, header, payload);
 	else if (!link && header->op != VIRTIO_VSOCK_OP_RST)
-		add_link(vsock, ports, -1);
+		meet_stranger(vsock, ports, header);
+	if (link && link->owes_greeting && link->stream.phase == VSOCK_OPEN)
+		greet(link);
 }
 
 /* With no room for a reset, the guest's packets wait until it takes some (section 5.10.6.1). */
@@ -158,7 +241,7 @@ static bool send_packet(struct vsock *vsock)
 	struct span room = chain.writable;
 	struct virtio_vsock_hdr header = {
 		.src_cid = VSOCK_HOST_CID,
-		.dst_cid = VSOCK_GUEST_CID,
+		.dst_cid = vsock->config.guest_cid,
 		.src_port = link->ports.host,
 		.dst_port = link->ports.guest,
 		.type = VIRTIO_VSOCK_TYPE_STREAM,
@@ -219,13 +302,19 @@ static bool transfer(struct virtio_device *device, struct state *state, struct e
 	return true;
 }
 
-static void vsock_free(struct virtio_device *device)
+static void reset(struct virtio_device *device)
 {
 	struct vsock *vsock = vsock_of(device);
 
 	while (!TAILQ_EMPTY(&vsock->links))
 		remove_link(vsock, TAILQ_FIRST(&vsock->links));
-	free(vsock);
+}
+
+static void vsock_free(struct virtio_device *device)
+{
+	reset(device);
+	loop_close(device->host.loop, &vsock_of(device)->line);
+	free(vsock_of(device));
 }
 
 static const struct virtio_kind vsock_kind = {
@@ -233,6 +322,7 @@ static const struct virtio_kind vsock_kind = {
 	.id = VIRTIO_ID_VSOCK,
 	.queue_count = QUEUE_COUNT,
 	.work = work,
+	.reset = reset,
 	.transfer = transfer,
 	.free = vsock_free,
 };
@@ -242,6 +332,7 @@ struct virtio_device *vsock_new(const struct virtio_host *host, struct error *er
 	struct vsock *vsock = NEW(struct vsock);
 
 	TAILQ_INIT(&vsock->links);
+	vsock->line = (struct watch){ -1, line_ready };
 	if (!virtio_init(&vsock->device, &vsock_kind, host, err)) {
 		virtio_free(&vsock->device);
 		return NULL;
@@ -250,4 +341,24 @@ struct virtio_device *vsock_new(const struct virtio_host *host, struct error *er
 	vsock->device.config = &vsock->config;
 	vsock->device.config_len = sizeof(vsock->config);
 	return &vsock->device;
+}
+
+struct virtio_device *vsock_new_with_line(const struct virtio_host *host, uint32_t guest_cid,
+					  int line, struct error *err)
+{
+	scoped_fd int owned = line;
+	struct virtio_device *device = vsock_new(host, err);
+
+	if (!device)
+		return NULL;
+
+	struct vsock *vsock = vsock_of(device);
+
+	vsock->config.guest_cid = guest_cid;
+	vsock->last_host_port = DIALED_PORTS_END - 1;
+	vsock->line.fd = take_fd(&owned);
+	if (loop_add(host->loop, &vsock->line, EPOLLIN, err))
+		return device;
+	virtio_free(device);
+	return NULL;
 }

@@ -193,6 +193,8 @@ static enum virtio_vsock_op next_op(const struct vsock_stream *stream)
 
 	if (stream->phase == VSOCK_NEW)
 		return VIRTIO_VSOCK_OP_REQUEST;
+	if (stream->phase == VSOCK_ACCEPTING)
+		return VIRTIO_VSOCK_OP_RESPONSE;
 	if (stream->phase == VSOCK_RESETTING)
 		return VIRTIO_VSOCK_OP_RST;
 	if (stream->phase != VSOCK_OPEN)
@@ -233,6 +235,8 @@ void vsock_stream_make_packet(struct vsock_stream *stream, struct virtio_vsock_h
 		stream->host_end_told = true;
 	} else if (op == VIRTIO_VSOCK_OP_REQUEST) {
 		stream->phase = VSOCK_CONNECTING;
+	} else if (op == VIRTIO_VSOCK_OP_RESPONSE) {
+		stream->phase = VSOCK_OPEN;
 	} else if (op == VIRTIO_VSOCK_OP_RST) {
 		stream->phase = VSOCK_DRAINING;
 	}

@@ -22,6 +22,8 @@ struct vsock_backlog {
 enum vsock_phase {
 	VSOCK_NEW,	  /* the request has not gone out */
 	VSOCK_CONNECTING, /* the guest has not answered */
+	VSOCK_DIALING,	  /* the guest has asked, and the host has not answered */
+	VSOCK_ACCEPTING,  /* the guest is owed a response */
 	VSOCK_OPEN,
 	VSOCK_RESETTING, /* the guest is owed a reset */
 	VSOCK_DRAINING,	 /* the guest is gone; what it sent is still owed to the host */

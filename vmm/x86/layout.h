@@ -17,7 +17,14 @@
 #define LOW_RAM_END 0x9fc00
 #define HIGH_RAM_START MiB(1)
 
-/* Nor between these. */
+/* What firmware leaves there, on a BOARD_PC. Linux searches for the two kinds of table. */
+#define FIRMWARE_ADDR 0xe0000
+#define ACPI_ADDR FIRMWARE_ADDR
+#define GENERATION_ADDR 0xef000
+#define MP_TABLE_ADDR 0xf0000
+#define RESET_VECTOR_ADDR 0xffff0
+
+/* Nor is there RAM between these. */
 #define DEVICE_HOLE_START GiB(3)
 #define DEVICE_HOLE_END GiB(4)
 
@@ -27,8 +34,18 @@
 #define LAPIC_ADDR 0xfee00000
 #define KVM_TSS_ADDR 0xfffbd000 /* three pages that KVM needs on Intel */
 
+#define KEYBOARD_DATA_PORT 0x60
 #define KEYBOARD_PORT 0x64
+#define RTC_PORT 0x70
+#define RTC_PORTS 2 /* the index, then the data */
 #define SERIAL_PORT 0x3f8
+#define SLEEP_PORT 0x600
 
+/* What the guest writes to those to reboot, and to power off. */
+#define KEYBOARD_RESETS_CPU 0xfe
+#define SLEEP_TYPE_OFF 5
+
+#define KEYBOARD_IRQ 1
 #define SERIAL_IRQ 4
+#define GENERATION_IRQ 13
 #define VIRTIO_FIRST_IRQ 16 /* the I/O APIC's pins that the PIC does not share */
