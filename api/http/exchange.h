@@ -20,15 +20,15 @@ struct byte_budget {
 };
 
 struct exchange {
-	void *context;			   /* the server's */
-	char id[LOG_REQUEST_ID_CHARS + 1]; /* in its reply, and in all that it logs */
+	void *context; /* the server's */
 	const char *method;
-	const char *path;		 /* still encoded, and without the query */
-	char *params[HTTP_PARAMS_MAX];	 /* the route's {parts} of the path, decoded */
-	struct buf body;		 /* unless it is multipart and the route takes parts */
-	int client_fd;			 /* only to watch for a hang-up */
-	const atomic_bool *server_stops; /* then a hang-up is not the client's doing */
-	bool is_from_owner;		 /* from our own user, or root */
+	const char *path;		   /* still encoded, and without the query */
+	char *params[HTTP_PARAMS_MAX];	   /* the route's {parts} of the path, decoded */
+	struct buf body;		   /* unless it is multipart and the route takes parts */
+	int client_fd;			   /* only to watch for a hang-up */
+	const atomic_bool *server_stops;   /* then a hang-up is not the client's doing */
+	bool is_from_owner;		   /* from our own user, or root */
+	char id[LOG_REQUEST_ID_CHARS + 1]; /* in its reply, and in all that it logs */
 
 	/* Set by the server's `admit`. The body and a whole reply count against the budget. */
 	void *visitor;

@@ -36,10 +36,11 @@ struct event {
 	struct run_story story; /* of EVENT_RUN */
 };
 
-json_t *event_to_json(const void *event);
+/* These take their struct as the item of a reel (reel.h). */
+json_t *event_to_json(const void *item);
 
 /* Only the run of an EVENT_RUN. */
-json_t *event_run_to_json(const void *event);
+json_t *event_run_to_json(const void *item);
 
 const char *phase_name(enum run_phase phase);
 int64_t story_phase_us(const struct run_story *story, enum run_phase phase);
@@ -62,4 +63,4 @@ struct sample {
 	uint64_t queued, pool_ready;
 };
 
-json_t *sample_to_json(const void *sample);
+json_t *sample_to_json(const void *item);

@@ -12,7 +12,7 @@ struct edition {
 	struct buf text;
 };
 
-void edition_return(void *edition);
+void edition_return(void *loan);
 
 struct press {
 	pthread_mutex_t lock; /* the rest starts zeroed */
