@@ -32,7 +32,7 @@ def ago(seconds):
 
 def vm(name, cpu=3, **fields):
     use = {"cpu_ms": 4200, "cpu_percent": cpu, "memory_bytes": (20 + 3 * cpu) << 20}
-    use |= {"disk_read_bytes": 4096, "disk_written_bytes": 1 << 20}
+    use |= {"disk_used_bytes": 1 << 19, "disk_read_bytes": 4096, "disk_written_bytes": 1 << 20}
     use |= {"net_received_bytes": 2048, "net_sent_bytes": 512}
     usual = {"id": name, "kind": "sandbox", "state": "running", "tenant": "default"}
     usual |= {"template": "base", "cpus": 1, "memory_mib": 512, "disk_mib": 2048}

@@ -24,7 +24,9 @@ export function factsOfVm(vm, now) {
     "Time left": vm.expires_at && age(Date.parse(vm.expires_at) - now),
     CPU: use && `${use.cpu_percent}% now, ${duration(use.cpu_ms)} in all`,
     Memory: use && `${bytes(use.memory_bytes)} of its own`,
-    Disk: use && `${bytes(use.disk_read_bytes)} read, ${bytes(use.disk_written_bytes)} written`,
+    Disk: use && `${bytes(use.disk_used_bytes)} used`,
+    "Disk I/O":
+      use && `${bytes(use.disk_read_bytes)} read, ${bytes(use.disk_written_bytes)} written`,
     Network: vm.network ? traffic : "None",
   };
 }

@@ -37,6 +37,7 @@ interface Vm {
     cpu_ms: number;
     cpu_percent: number;
     memory_bytes: number;
+    disk_used_bytes: number;
     disk_read_bytes: number;
     disk_written_bytes: number;
     net_received_bytes: number;

@@ -17,7 +17,7 @@ export const labelsOf = (vm) =>
   Object.entries(vm.labels ?? {}).map(([key, value]) => `${key}=${value}`);
 
 /** @param {Vm} vm */
-const diskBytes = ({ use }) => (use ? use.disk_read_bytes + use.disk_written_bytes : -1);
+const diskBytes = ({ use }) => use?.disk_used_bytes ?? -1;
 
 /** @param {Vm} vm */
 const netBytes = ({ use, network }) =>
@@ -73,13 +73,7 @@ export function vmList(model, onPick) {
         }),
         ({ use }) => bytesIfAny(use?.memory_bytes ?? -1),
       ),
-      textColumn(
-        "Disk I/O",
-        "0 0 68px",
-        "widest number",
-        (vm) => bytesIfAny(diskBytes(vm)),
-        diskBytes,
-      ),
+      textColumn("Disk", "0 0 68px", "widest number", (vm) => bytesIfAny(diskBytes(vm)), diskBytes),
       textColumn(
         "Network",
         "0 0 68px",
