@@ -219,7 +219,7 @@ static void clock_agrees_with_the_c_library_past_2100(NO_STATE)
 				   tm.tm_wday + 1, tm.tm_mday,
 				   tm.tm_mon + 1,  tm.tm_year % 100 };
 
-		for (uint8_t index = 0; index < ARRAY_LEN(expected); index++)
+		for (uint8_t index = 0; index < (uint8_t)ARRAY_LEN(expected); index++)
 			assert_int_equal(rtc_number(index | 0x80, when), expected[index]);
 		assert_int_equal(rtc_number(0x32, when), 19 + tm.tm_year / 100);
 	}

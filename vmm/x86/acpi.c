@@ -185,7 +185,7 @@ static uint64_t add_madt(struct shelf *shelf, unsigned vcpu_count)
 	scoped_buf body = { 0 };
 
 	buf_add(&body, start, sizeof(start));
-	for (uint8_t id = 0; id < vcpu_count; id++) {
+	for (uint8_t id = 0; id < (uint8_t)vcpu_count; id++) {
 		struct lapic_entry lapic = { ENTRY_LAPIC, sizeof(lapic), id, id, LAPIC_ENABLED };
 
 		buf_add(&body, &lapic, sizeof(lapic));

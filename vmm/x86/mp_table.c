@@ -63,7 +63,7 @@ struct entries {
 /* KVM wires each interrupt to the pin of its number, the PIT's too. */
 static void list_entries(struct entries *entries, unsigned vcpu_count)
 {
-	for (uint8_t id = 0; id < vcpu_count; id++)
+	for (uint8_t id = 0; id < (uint8_t)vcpu_count; id++)
 		add(entries, struct cpu, ENTRY_CPU, id, LAPIC_VERSION,
 		    .flags = id == 0 ? IS_ENABLED | IS_FIRST_CPU : IS_ENABLED);
 	add(entries, struct bus, ENTRY_BUS, 0, "ISA   ");
