@@ -70,6 +70,7 @@ static const struct {
 	/* Nothing needs these timers, and each would wake an idle VM. */
 	{ "/proc/sys/vm/stat_interval", "3600" },
 	{ "/proc/sys/vm/compaction_proactiveness", "0" },
+	{ "/proc/sys/vm/dirty_writeback_centisecs", "0" }, /* the disk does not outlive memory */
 };
 
 static bool mount_all(const struct mount *mounts, size_t count, struct error *err)

@@ -108,6 +108,7 @@ bool control_serve(int listener, const struct jail_plan *jail, struct error *err
 {
 	struct control control = {
 		.loop = loop_new(err),
+		.tenure.thrifty_at = NO_DEADLINE,
 		.tenure.deadline = now_ms() + OWNER_TIMEOUT,
 		.listener = { listener, listener_ready },
 		.owner = { -1, owner_left },
@@ -121,7 +122,11 @@ bool control_serve(int listener, const struct jail_plan *jail, struct error *err
 	tenure->vm = vm_new(control.loop, tenure->ending, jail, &tenure->no_vm);
 
 	while (!control.abandoned && !ending_has_come(tenure->ending)) {
-		loop_turn(control.loop, tenure->deadline);
+		loop_turn(control.loop, MIN(tenure->deadline, tenure->thrifty_at));
+		if (now_ms() >= tenure->thrifty_at) {
+			tenure->thrifty_at = NO_DEADLINE;
+			vm_be_thrifty(tenure->vm);
+		}
 		if (now_ms() >= tenure->deadline)
 			meet_deadline(tenure);
 	}

@@ -1,7 +1,9 @@
 #include "vmm/mem_layer.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/io.h"
 #include "vmm/bitmap.h"
@@ -66,4 +68,17 @@ bool mem_layer_map(const struct guest_mem *mem, int fd, struct page_set *extents
 			return fail_errno(err, "cannot map the snapshot's memory");
 	}
 	return true;
+}
+
+/* A read that comes up short has met the file's end, and zeros follow. */
+bool mem_layer_read(int fd, uint64_t first, uint64_t count, void *pages)
+{
+	size_t len = count * GUEST_PAGE, done = 0;
+	ssize_t got = 0;
+
+	while (done < len && (got = pread(fd, (char *)pages + done, len - done,
+					  (off_t)(PAGES_OFFSET + first * GUEST_PAGE + done))) > 0)
+		done += (size_t)got;
+	memset((char *)pages + done, 0, len - done);
+	return got >= 0;
 }

@@ -14,3 +14,6 @@ bool mem_layer_map(const struct guest_mem *mem, int fd, struct page_set *extents
 /* Writes all the memory of a paused guest, with that of the `extents` it stands on, if any. */
 bool mem_layer_save(const struct guest_mem *mem, const struct page_set *extents, int pagemap_fd,
 		    int fd, struct error *err);
+
+/* What `count` pages hold where only the layer, or an empty file, is mapped. */
+bool mem_layer_read(int fd, uint64_t first, uint64_t count, void *pages);

@@ -5,6 +5,9 @@
 /* Those that cannot fail, or need less than all three. */
 #define UNUSED __attribute__((unused))
 
+/* A sandbox's first command mostly follows at once, and is what its working set is for. */
+#define FIRST_WORK_TIME SECONDS(2)
+
 static const void *body_of(const struct exchange *call)
 {
 	return call->body.data;
@@ -58,6 +61,7 @@ static bool do_save(struct tenure *tenure, struct exchange *call, struct error *
 static bool do_adopt(struct tenure *tenure, struct exchange *call UNUSED, struct error *err UNUSED)
 {
 	tenure->is_lasting = true;
+	tenure->thrifty_at = now_ms() + FIRST_WORK_TIME;
 	return true;
 }
 

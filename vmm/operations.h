@@ -9,6 +9,7 @@ struct tenure {
 	struct vm *vm;	    /* NULL if the host has no KVM for us, or the jail failed */
 	struct error no_vm; /* why; the first caller is told */
 	bool is_made, is_lasting;
+	int64_t thrifty_at; /* for vm_be_thrifty() */
 	int64_t deadline;
 	bool only_stop; /* at the deadline */
 };

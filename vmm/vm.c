@@ -131,23 +131,30 @@ bool vm_load_state(struct vm *vm, struct state *state, struct error *err)
 	return transfer(vm, state, err) && state_end_load(state, err);
 }
 
-bool vm_save_state(struct vm *vm, struct state *state, struct error *err)
+void vm_settle(struct vm *vm)
 {
 	vm_pause(vm);
 	for (unsigned i = 0; i < vm->device_count; i++)
 		virtio_settle(vm->device[i]);
+}
+
+bool vm_save_state(struct vm *vm, struct state *state, struct error *err)
+{
+	vm_settle(vm);
 	state_begin_save(state);
 	return transfer(vm, state, err);
 }
 
 void vm_run(struct vm *vm)
 {
+	vm->is_running = true;
 	pause_devices(vm, false);
 	vcpus_resume(vm->vcpus);
 }
 
 void vm_pause(struct vm *vm)
 {
+	vm->is_running = false;
 	vcpus_pause(vm->vcpus);
 	pause_devices(vm, true);
 	if (vm_is_described(vm))

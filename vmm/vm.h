@@ -22,6 +22,9 @@ bool vm_is_described(const struct vm *vm);
 void vm_run(struct vm *vm);
 void vm_pause(struct vm *vm);
 
+/* Frees the pages of its working set that were copied in vain. The guest stops for a moment. */
+void vm_be_thrifty(struct vm *vm);
+
 /* Fills in all but the console. */
 void vm_count(const struct vm *vm, struct vmm_counters *counters);
 

@@ -41,13 +41,16 @@ struct vm {
 	struct board *board;
 	struct console *console; /* or NULL */
 	struct vcpus *vcpus;
+	bool is_running;
 
 	unsigned device_count;
 	uint8_t kind[VMM_DEVICES_MAX];
 	struct virtio_device *device[VMM_DEVICES_MAX];
 
 	/* The stock machine's. */
-	bool is_stock; /* it stands on nothing of a tenant's */
+	bool is_stock;		     /* it stands on nothing of a tenant's */
+	struct page_set working_set; /* until it is thrifty */
+	int memory_fd;		     /* its layer, while it has that */
 	struct disk_layers layers;
 	struct disk *scratch; /* its device's */
 };
@@ -58,6 +61,9 @@ bool vm_add_memory(struct vm *vm, const struct vm_size *size, struct error *err)
 bool vm_assemble(struct vm *vm, const struct design *design, struct error *err);
 bool vm_load_state(struct vm *vm, struct state *state, struct error *err); /* or arch_boot() */
 bool vm_start_vcpus(struct vm *vm, struct error *err);
+
+/* Pauses the VM, and waits until no device has a request in flight. */
+void vm_settle(struct vm *vm);
 
 /* Pauses the VM. Save memory after this, since KVM writes to the guest's pages as it gives it up.
  */

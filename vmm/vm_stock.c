@@ -65,9 +65,11 @@ bool vm_boot(struct vm *vm, const struct vmm_request *request, int *fds, struct 
 static bool bring_back(struct vm *vm, const struct vmm_request *request, struct state *state,
 		       int *fds, struct error *err)
 {
+	vm->memory_fd = take_fd(&fds[VMM_FD_MEMORY]);
 	return open_layers(vm, request, fds + VMM_RESTORE_FDS, err) &&
 	       assemble(vm, &request->disk_rates, fds, err) && vm_load_state(vm, state, err) &&
-	       working_set_map(&vm->mem, &vm->kvm, fds[VMM_FD_WORKING_SET], err) &&
+	       working_set_map(&vm->working_set, &vm->mem, &vm->kvm, fds[VMM_FD_WORKING_SET],
+			       err) &&
 	       vm_start_vcpus(vm, err);
 }
 
@@ -92,6 +94,20 @@ bool vm_resume(struct vm *vm, const struct vmm_request *request, int *fds, struc
 	       bring_back(vm, request, &state, fds, err);
 }
 
+void vm_be_thrifty(struct vm *vm)
+{
+	bool was_running = vm->is_running;
+
+	if (vm->working_set.count == 0)
+		return;
+	vm_settle(vm);
+	working_set_give_back(&vm->working_set, &vm->mem, vm->memory_fd, &vm->delta.pages);
+	page_set_release(&vm->working_set);
+	close_fd(&vm->memory_fd);
+	if (was_running)
+		vm_run(vm);
+}
+
 bool vm_snapshot(struct vm *vm, const int fds[VMM_SNAPSHOT_FDS], struct error *err)
 {
 	scoped_state state = { 0 };
@@ -110,6 +126,8 @@ bool vm_save(struct vm *vm, const struct vmm_request *request, int fds[VMM_SAVE_
 {
 	scoped_state state = { 0 };
 
+	vm_pause(vm);
+	vm_be_thrifty(vm);
 	if (!vm_save_state(vm, &state, err) ||
 	    !disk_save(vm->scratch, &request->new_layer_key, fds[VMM_FD_SAVED_LAYER], layers_kept,
 		       err))

@@ -1,11 +1,12 @@
 #include "vmm/working_set.h"
 
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "common/scope.h"
 #include "common/vmm_protocol.h"
-#include "vmm/pages.h"
+#include "vmm/mem_layer.h"
 
 /* Linux 6.11 added this, and older headers lack it. */
 #ifndef KVM_PRE_FAULT_MEMORY
@@ -20,6 +21,8 @@ struct kvm_pre_fault_memory {
  * the host maps the neighbours too. That is 1/64 of RAM, at the very top, which no task needs.
  */
 #define READ_PAGES_MAX (MiB(24) / GUEST_PAGE)
+
+#define COMPARED_PAGES 8
 
 bool working_set_save(const struct guest_mem *mem, int pagemap_fd, int fd, struct error *err)
 {
@@ -60,23 +63,55 @@ static bool map_for_guest(const struct guest_mem *mem, int vcpu_fd, const struct
 	return true;
 }
 
-bool working_set_map(const struct guest_mem *mem, const struct kvm *kvm, int fd, struct error *err)
+bool working_set_map(struct page_set *set, const struct guest_mem *mem, const struct kvm *kvm,
+		     int fd, struct error *err)
 {
-	scoped_page_set set = { 0 };
-
 	if (lseek(fd, 0, SEEK_END) == 0)
 		return true;
-	if (!page_set_read(&set, mem, fd, err))
+	if (!page_set_read(set, mem, fd, err))
 		return fail_context(err, "the working set");
 
 	/* A tenant's template chose them, and a spare VM holds these copies before it is admitted.
 	 */
-	page_set_limit(&set, PAGE_WRITTEN, MiB(VMM_WORKING_SET_COPIED_MIB) / GUEST_PAGE);
+	page_set_limit(set, PAGE_WRITTEN, MiB(VMM_WORKING_SET_COPIED_MIB) / GUEST_PAGE);
 
 	/* A kernel that cannot do either leaves the guest to fault the pages in. */
-	for (size_t i = 0; i < set.count && map_for_host(mem, &set.run[i]);)
+	for (size_t i = 0; i < set->count && map_for_host(mem, &set->run[i]);)
 		i++;
-	for (size_t i = 0; i < set.count && map_for_guest(mem, kvm->vcpu_fd[0], &set.run[i]);)
+	for (size_t i = 0; i < set->count && map_for_guest(mem, kvm->vcpu_fd[0], &set->run[i]);)
 		i++;
 	return true;
+}
+
+/* Frees those of `count` pages that equal the layer's, in as few calls as it can. */
+static void give_back_equal(const struct guest_mem *mem, int layer_fd, uint64_t first,
+			    uint64_t count)
+{
+	uint8_t original[COMPARED_PAGES][GUEST_PAGE], *own = mem->host + first * GUEST_PAGE;
+
+	if (!mem_layer_read(layer_fd, first, count, original))
+		return;
+	for (uint64_t start = 0, end = 0; start < count; start = ++end) {
+		while (end < count &&
+		       memcmp(own + end * GUEST_PAGE, original[end], GUEST_PAGE) == 0)
+			end++;
+		if (end > start)
+			madvise(own + start * GUEST_PAGE, (end - start) * GUEST_PAGE,
+				MADV_DONTNEED);
+	}
+}
+
+void working_set_give_back(const struct page_set *set, const struct guest_mem *mem, int layer_fd,
+			   const struct bitmap *overlaid)
+{
+	scoped_bitmap copied = bitmap_new(overlaid->bits);
+
+	for (size_t i = 0; i < set->count; i++)
+		if (set->run[i].use == PAGE_WRITTEN)
+			bitmap_set(&copied, set->run[i].first, set->run[i].count, true);
+	bitmap_set_all(&copied, overlaid, false);
+	for (struct bit_run run = { 0 }; bitmap_next_run(&copied, &run);)
+		for (uint64_t done = 0; done < run.count; done += COMPARED_PAGES)
+			give_back_equal(mem, layer_fd, run.first + done,
+					MIN(run.count - done, COMPARED_PAGES));
 }

@@ -4,7 +4,7 @@
 #include "tests/unit/test.h"
 #include "tests/unit/vsock_guest.h"
 #include "vmm/mem_layer.h"
-#include "vmm/pages.h"
+#include "vmm/working_set.h"
 
 #define PAGES 5000 /* more than pagemap is read in at once */
 #define MAGIC_BYTES 12
@@ -306,6 +306,37 @@ static void layer_with_too_many_extents_is_refused(void **state)
 	assert_contains(rig->err.message, "damaged");
 }
 
+static void copies_that_were_never_changed_are_given_back(void **state)
+{
+	static const struct page_run left[] = { { 2, 2, PAGE_WRITTEN },
+						{ 9, 1, PAGE_WRITTEN },
+						{ 25, 1, PAGE_WRITTEN } };
+	struct rig *rig = *state;
+	scoped_page_set copied = { 0 };
+	scoped_page_set touched = { 0 };
+	scoped_bitmap overlaid = bitmap_new(PAGES);
+
+	pattern_fill(rig->original.host, 20 * GUEST_PAGE, 0);
+	save_layer(rig);
+	assert_true(map_layer(rig));
+	for (uint32_t page = 0; page < 30; page++) {
+		volatile uint8_t *first = page_of(&rig->clone, page);
+
+		*first = *first;
+		page_set_add(&copied, page, PAGE_WRITTEN);
+	}
+	bitmap_set(&overlaid, 3, 1, true);
+	for (const size_t *page = (size_t[]){ 2, 9, 25, 0 }; *page; page++)
+		page_of(&rig->clone, *page)[GUEST_PAGE - 1] =
+			++page_of(&rig->original, *page)[GUEST_PAGE - 1];
+
+	working_set_give_back(&copied, &rig->clone, rig->fd, &overlaid);
+	assert_true(page_set_add_touched(&touched, &rig->clone, rig->pagemap_fd, &rig->err));
+	page_set_limit(&touched, PAGE_READ, 0);
+	expect_runs(&touched, left, ARRAY_LEN(left));
+	assert_true(memcmp(rig->clone.host, rig->original.host, rig->clone.len) == 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -321,6 +352,7 @@ int main(void)
 		TEST(layer_of_a_clone_has_the_pages_that_it_never_touched),
 		TEST(pages_of_zeros_take_no_room),
 		TEST(clone_writes_to_its_own_copy_and_only_that_counts_as_written),
+		TEST(copies_that_were_never_changed_are_given_back),
 		TEST(damaged_layer_is_refused),
 		TEST(layer_with_too_many_extents_is_refused),
 	};
