@@ -20,14 +20,6 @@ struct race {
 	struct error *err; /* whoever fails first fills it in */
 };
 
-static int64_t now_us(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
 static size_t number(const json_t *job, const char *key)
 {
 	return (size_t)MAX(json_integer_value(json_object_get(job, key)), 1);
