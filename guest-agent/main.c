@@ -4,35 +4,16 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <termios.h>
 
-#include <linux/vm_sockets.h>
-
-#include "common/agent_protocol.h"
 #include "common/log.h"
 #include "guest-agent/commands.h"
 #include "guest-agent/network.h"
+#include "guest-agent/reception.h"
 #include "guest-agent/watch_ops.h"
 #include "guest-agent/workspace/workspace.h"
 
 #define NICENESS (-10)
-
-static int listen_for_host(struct error *err)
-{
-	scoped_fd int sock = socket(AF_VSOCK, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	struct sockaddr_vm address = {
-		.svm_family = AF_VSOCK,
-		.svm_cid = VMADDR_CID_ANY,
-		.svm_port = AGENT_PORT,
-	};
-
-	if (bind(sock, (struct sockaddr *)&address, sizeof(address)) == 0 &&
-	    listen(sock, SOMAXCONN) == 0)
-		return take_fd(&sock);
-	fail_errno(err, "cannot listen on vsock");
-	return -1;
-}
 
 /* Comes before any thread, so that all of them inherit the mask. */
 static int watch_children(void)
@@ -45,22 +26,18 @@ static int watch_children(void)
 	return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
-static bool serve(struct agent *agent, int listener, struct error *err)
+static bool serve(struct agent *agent, struct reception *reception, struct error *err)
 {
 	struct pollfd watch[] = {
-		{ listener, POLLIN, 0 },
+		{ reception_fd(reception), POLLIN, 0 },
 		{ watch_children(), POLLIN, 0 },
 		{ processes_timer_fd(agent->processes), POLLIN, 0 },
 	};
 	struct signalfd_siginfo ignored;
 
 	while (poll(watch, ARRAY_LEN(watch), -1) >= 0 || errno == EINTR) {
-		if (watch[0].revents) {
-			int sock = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-
-			if (sock >= 0)
-				operation_start(agent, sock);
-		}
+		if (watch[0].revents)
+			reception_accept(reception);
 		if (watch[1].revents && read(watch[1].fd, &ignored, sizeof(ignored)) > 0)
 			processes_reap(agent->processes);
 		if (watch[2].revents)
@@ -95,14 +72,14 @@ int main(void)
 	setpriority(PRIO_PROCESS, 0, NICENESS);
 
 	/* First, so that the host's call waits for us and is not turned away. */
-	int listener = listen_for_host(&err);
+	struct reception *reception = reception_new(&agent, &err);
 
-	if (listener >= 0 && system_start(&agent.system, &err) && network_start(&err)) {
+	if (reception && system_start(&agent.system, &err) && network_start(&err)) {
 		mirrors_start(&agent.mirrors);
 		agent.processes = processes_new(&err);
 	}
 	if (agent.processes)
-		serve(&agent, listener, &err);
+		serve(&agent, reception, &err);
 
 	/*
 	 * The kernel panics when we exit, and the host reports that with the console's last lines.

@@ -1,7 +1,6 @@
 #include "guest-agent/operation.h"
 
 #include "common/agent_protocol.h"
-#include "common/log.h"
 #include "guest-agent/command_ops.h"
 #include "guest-agent/file_ops.h"
 #include "guest-agent/identity.h"
@@ -9,7 +8,6 @@
 #include "guest-agent/port.h"
 #include "guest-agent/run.h"
 #include "guest-agent/standby.h"
-#include "guest-agent/thread.h"
 #include "guest-agent/usage.h"
 #include "guest-agent/watch_ops.h"
 #include "guest-agent/workspace/workspace.h"
@@ -143,7 +141,7 @@ static bool perform(struct operation *op, struct error *err)
 	return refresh(op->agent, op->request, err) && kind->perform(op, err);
 }
 
-static void operation_free(struct operation *op)
+static void operation_release(struct operation *op)
 {
 	if (op->process)
 		process_free(op->process);
@@ -151,33 +149,19 @@ static void operation_free(struct operation *op)
 	json_decref(op->request);
 	frame_reader_free(op->reader);
 	close(op->sock);
-	free(op);
 }
 
-static void *serve(void *arg)
+void operation_serve(struct agent *agent, int sock)
 {
-	struct operation *op = arg;
+	struct operation op = { .agent = agent, .sock = sock, .reader = frame_reader_new(sock) };
 	scoped_json *answer = json_object();
 	struct error err;
 
-	if (!perform(op, &err))
+	if (!perform(&op, &err))
 		json_object_update_new(answer,
 				       json_pack("{so ss*}", "error", json_text(err.message),
 						 "kind", agent_kind_name(err.kind)));
-	frame_add_json(&op->held, FRAME_DONE, answer);
-	io_write(op->sock, op->held.data, op->held.len, WAIT_FOREVER, &err);
-	operation_free(op);
-	return NULL;
-}
-
-void operation_start(struct agent *agent, int sock)
-{
-	struct operation *op = NEW(struct operation);
-	struct error err;
-
-	*op = (struct operation){ .agent = agent, .sock = sock, .reader = frame_reader_new(sock) };
-	if (!thread_start(serve, op, &err)) {
-		log_line("%s", err.message);
-		operation_free(op);
-	}
+	frame_add_json(&op.held, FRAME_DONE, answer);
+	io_write(sock, op.held.data, op.held.len, WAIT_FOREVER, &err);
+	operation_release(&op);
 }

@@ -36,8 +36,8 @@ struct operation_kind {
 	bool (*perform)(struct operation *op, struct error *err);
 };
 
-/* Takes `sock`, which does not block, and serves it on a thread of its own. */
-void operation_start(struct agent *agent, int sock);
+/* Takes `sock`, which does not block, and serves it to its end. */
+void operation_serve(struct agent *agent, int sock);
 
 /* A field of the request; false or 0 if there is none. */
 bool operation_flag(const struct operation *op, const char *key);

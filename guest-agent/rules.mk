@@ -17,6 +17,8 @@ $(STANDBY)/%.o: guest-agent/standby/%.c setup/compile.mk
 $(STANDBY)/%.so: $(STANDBY)/%.o $(STANDBY)/handover.o
 	$(call link_with,-shared -s)
 
+$(STANDBY)/python.so: $(STANDBY)/python_program.o
+
 $(filter-out %.so,$(STANDBY_FILES)): $(STANDBY)/%: guest-agent/standby/%
 	$(call quietly,CP) install -D -m 644 $< $@
 

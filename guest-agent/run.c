@@ -78,8 +78,9 @@ bool run_perform(struct operation *op, struct error *err)
 		return false;
 
 	bool may_stay = !changes && !operation_flag(op, "settle");
+	bool is_over = may_stay && task->process->bade_farewell; /* before the host knew it began */
 
-	if (may_stay && task->process->bade_farewell)
+	if (is_over)
 		frame_add(&op->held, FRAME_STARTED, "", 0);
 	else if (!carry_to_end(op, task, err))
 		return false;

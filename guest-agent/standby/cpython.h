@@ -54,26 +54,36 @@ int Py_FinalizeEx(void);
 
 PyObject *PyRun_FileExFlags(FILE *file, const char *name, int start, PyObject *globals,
 			    PyObject *locals, int closes, PyCompilerFlags *flags);
-int PyRun_SimpleStringFlags(const char *code, PyCompilerFlags *flags);
-int PyRun_AnyFileExFlags(FILE *file, const char *name, int closes, PyCompilerFlags *flags);
+PyObject *PyRun_StringFlags(const char *code, int start, PyObject *globals, PyObject *locals,
+			    PyCompilerFlags *flags);
+int handle_system_exit(int *exit_code) __asm__("_Py_HandleSystemExit");
 
 PyObject *PyImport_GetImporter(PyObject *path);
+long PyImport_GetMagicNumber(void);
+PyObject *PyImport_AddModule(const char *name);
+PyObject *PyModule_GetDict(PyObject *module);
+PyObject *PySys_GetObject(const char *name);
 PyObject *PyInit_gc(void);
 PyThreadState *PyThreadState_Get(void);
 void PyThreadState_EnterTracing(PyThreadState *thread);
 void PyThreadState_LeaveTracing(PyThreadState *thread);
 void PyErr_Print(void);
 void PyErr_Clear(void);
+void PyErr_Fetch(PyObject **type, PyObject **value, PyObject **traceback);
+void PyErr_Restore(PyObject *type, PyObject *value, PyObject *traceback);
 
 PyObject *Py_BuildValue(const char *format, ...);
 PyObject *PyObject_CallFunction(PyObject *function, const char *format, ...);
+PyObject *PyObject_CallMethod(PyObject *object, const char *name, const char *format, ...);
 PyObject *PyCFunction_NewEx(const PyMethodDef *method, PyObject *self, PyObject *module);
 PyObject *PyCapsule_New(void *pointer, const char *name, void (*destructor)(PyObject *capsule));
 PyObject *PyUnicode_DecodeFSDefault(const char *text);
 PyObject *PyDict_New(void);
 PyObject *PyDict_GetItemString(PyObject *dict, const char *key);
+int PyDict_DelItemString(PyObject *dict, const char *key);
 PyObject *PyList_New(ssize_t len);
 int PyList_SetItem(PyObject *list, ssize_t index, PyObject *item);
 int PyObject_IsTrue(PyObject *object);
 int Py_IsNone(PyObject *object);
+void Py_IncRef(PyObject *object);
 void Py_DecRef(PyObject *object);

@@ -1,10 +1,9 @@
 /*
  * Python's standby. It stands in for main(): CPython starts as it always does, the process waits,
- * and the task goes to the functions that Py_RunMain() would give it to. So no frame of ours lies
- * under the task's. What is easier said in Python is in the python_*.py beside this.
+ * and the task is run from C, so that no frame of ours lies under the task's. What is easier said
+ * in Python is in the python_*.py beside this.
  */
 #include <dlfcn.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 
 #include "guest-agent/standby/cpython.h"
 #include "guest-agent/standby/handover.h"
+#include "guest-agent/standby/python_program.h"
 
 #define EXIT_UNFLUSHED 120 /* CPython's, where the last flush fails */
 #define STILL_RUNNING (-1)
@@ -19,7 +19,7 @@
 /* CPython calls two of our functions with no argument that could lead here. */
 static struct {
 	PyObject *thaw, *needs_no_teardown;
-	int exit_code;
+	int exit_code; /* still unknown if CPython exits by itself */
 } ending = { .exit_code = STILL_RUNNING };
 
 /* Returns the file's globals. It is no module, so sys.modules does not have it. */
@@ -71,7 +71,7 @@ static PyObject *thaw_and_init_gc(void)
 	return PyInit_gc();
 }
 
-/* The last atexit function, by when threads have been joined. SystemExit never gives us a code. */
+/* The last atexit function, by when threads have been joined. */
 static PyObject *exit_if_done(PyObject *self, PyObject *arguments)
 {
 	(void)self;
@@ -131,44 +131,6 @@ static PyObject *list_of(char **strings)
 	return list;
 }
 
-/* All NULL for `-c`. */
-struct script {
-	FILE *file;
-	char *path;   /* __file__ */
-	char *folder; /* sys.path[0] */
-};
-
-/* Folders, archives and files that cannot be read are left to a fresh interpreter. */
-static struct script open_script(const char *name)
-{
-	struct script script = { .folder = realpath(name, NULL) };
-	char cwd[PATH_MAX];
-	bool is_absolute = *name == '/';
-
-	handover_require(script.folder && getcwd(cwd, sizeof(cwd)) &&
-				 asprintf(&script.path, "%s%s%s", is_absolute ? "" : cwd,
-					  is_absolute ? "" : "/", name) > 0,
-			 "there is no such script");
-
-	char *slash = strrchr(script.folder, '/');
-
-	slash[slash == script.folder] = '\0';
-	handover_require(Py_IsNone(PyImport_GetImporter(PyUnicode_DecodeFSDefault(script.path))) &&
-				 (script.file = fopen(script.path, "rbe")),
-			 "it is no plain script");
-	return script;
-}
-
-static int run(const struct script *script, const char *code)
-{
-	PyCompilerFlags flags = { script->file ? 0 : PyCF_IGNORE_COOKIE, CPYTHON_MINOR };
-	char *line = NULL;
-
-	if (script->file)
-		return PyRun_AnyFileExFlags(script->file, script->path, true, &flags) != 0;
-	return asprintf(&line, "%s\n", code) < 0 || PyRun_SimpleStringFlags(line, &flags) != 0;
-}
-
 static int finish(int exit_code)
 {
 	ending.exit_code = exit_code;
@@ -199,19 +161,17 @@ static int stand_by(int argc, char **argv, char **envp)
 			 "the rehearsal failed");
 
 	struct handover task = handover_await();
-	bool is_code = strcmp(task.argv[1], "-c") == 0;
-	struct script script = is_code ? (struct script){ NULL } : open_script(task.argv[1]);
-	const char *code = is_code ? task.argv[2] : NULL, *folder = script.folder ?: "";
+	struct python_program program = python_program_open(task.argv);
 
-	handover_require(!pandas ||
-				 is_true(call(pandas, "adopt", "yyy", code, script.path, folder)),
+	handover_require(!pandas || is_true(call(pandas, "adopt", "yyy", program.code, program.path,
+						 program.folder)),
 			 "importing pandas early would show");
-	handover_require(is_true(call(start, "adopt", "NNNi", list_of(task.argv),
-				      list_of(task.new_variables),
-				      PyUnicode_DecodeFSDefault(folder), task.has_input)),
+	handover_require(is_true(call(start, "adopt", "NNyyi", list_of(task.argv),
+				      list_of(task.new_variables), program.path, program.folder,
+				      task.has_input)),
 			 "cannot adopt the task");
 	handover_accept();
-	return finish(run(&script, code));
+	return finish(python_program_run(&program));
 }
 
 typedef int main_function(int argc, char **argv, char **envp);

@@ -11,6 +11,10 @@ import atexit
 import gc
 import sys
 
+TYPE_CHECKING = False  # A fresh Python has not imported typing.
+if TYPE_CHECKING:
+    from typing import Any
+
 del sys.modules["atexit"], sys.modules["gc"]
 
 FILES = {_io.FileIO, _io.BufferedReader, _io.BufferedWriter, _io.BufferedRandom, _io.TextIOWrapper}
@@ -30,8 +34,8 @@ preloaded: set[str] = set()
 is_frozen = False
 
 
-def register(last: object) -> bool:
-    atexit.register(last)  # type: ignore[arg-type]
+def register(last: "Any") -> bool:
+    atexit.register(last)
     return True
 
 
@@ -55,17 +59,15 @@ def has_finalizer(kind: type) -> bool:
     return kind in PROXIES or any("__del__" in vars(base) for base in kind.__mro__)
 
 
-def is_tidy(reference: "_weakref.ReferenceType[object]") -> bool:
-    callback = reference.__callback__
+def is_tidy(it: "Any") -> bool:
+    callback = it.__callback__
     if type(callback) is type(len):
         return callback.__name__ in TIDY_BUILTINS
-    return callback is None or (
-        type(callback) is type(thaw) and callback.__module__ in TIDY_MODULES
-    )
+    return callback is None or type(callback) is type(thaw) and callback.__module__ in TIDY_MODULES
 
 
-def is_at_rest(file: _io.FileIO) -> bool:
-    return file.closed or file.name == "<stdin>"
+def is_at_rest(it: "Any") -> bool:
+    return bool(it.closed or it.name == "<stdin>")
 
 
 def is_inert_module(name: str) -> bool:
@@ -73,16 +75,16 @@ def is_inert_module(name: str) -> bool:
     return not path.endswith(".so") or name.partition(".")[0] in INERT_LIBRARIES
 
 
-def are_inert(objects: list) -> bool:  # type: ignore[type-arg]
+def are_inert(objects: list[object]) -> bool:
     kinds = set(map(type, objects))
     if any(map(has_finalizer, kinds - FILES - IN_MEMORY)):
         return False
-    checks = {kind: is_tidy for kind in kinds if issubclass(kind, _weakref.ref)}
-    checks = checks | dict.fromkeys(kinds & FILES, is_at_rest)  # type: ignore[assignment]
+    checks: dict[type, Any] = {kind: is_tidy for kind in kinds if issubclass(kind, _weakref.ref)}
+    checks.update(dict.fromkeys(kinds & FILES, is_at_rest))
     return not checks or all(checks[type(it)](it) for it in objects if type(it) in checks)
 
 
-def holds_nothing(stream: _io.TextIOWrapper) -> bool:
+def holds_nothing(stream: "Any") -> bool:
     return stream.write_through and not stream.closed and "flush" not in vars(stream)
 
 
@@ -92,7 +94,7 @@ def needs_no_teardown() -> bool:
         is_frozen
         and not _thread._count()
         and (sys.stdout, sys.stderr) == STREAMS
-        and all(map(holds_nothing, STREAMS))  # type: ignore[arg-type]
+        and all(map(holds_nothing, STREAMS))
         and are_inert(gc.get_objects())
         and all(map(is_inert_module, sys.modules.keys() - preloaded))
     )

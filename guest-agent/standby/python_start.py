@@ -8,16 +8,25 @@ import os
 import sys
 
 
-def adopt(argv: list[str], variables: list[str], folder: str, has_input: bool) -> bool:
+def adopt(
+    argv: list[str], variables: list[str], path: bytes | None, folder: bytes, has_input: bool
+) -> bool:
     sys.orig_argv = argv
     sys.argv = ["-c", *argv[3:]] if argv[1] == "-c" else argv[1:]
-    sys.path.insert(0, folder)
+    sys.path.insert(0, os.fsdecode(folder))
+    if path:
+        name_script(os.fsdecode(path))
     for variable in variables:
         name, _, value = os.fsencode(variable).partition(b"=")
         os.environ._data[name] = value  # type: ignore[attr-defined]
     if has_input:
         reopen_input()
     return True
+
+
+def name_script(path: str) -> None:
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader("__main__", path)
+    vars(sys.modules["__main__"]).update(__loader__=loader, __file__=path, __cached__=None)
 
 
 def reopen_input() -> None:
@@ -38,7 +47,7 @@ def reopen_input() -> None:
 
 def rehearse() -> bool:
     """Maps the pages that a short task needs, so that no clone has to."""
-    adopt(["python3", "-c", ""], [], "", True)
+    adopt(["python3", "-c", ""], [], None, b"", True)
     del sys.path[0]
     with open(os.devnull, "w") as sink:
         exec("for n in range(2): print(n + 1, f'{n / 2}', [n], file=sink)", {"sink": sink})

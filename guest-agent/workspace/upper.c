@@ -204,6 +204,9 @@ bool upper_send(struct upper *upper, const json_t *request, int sock, struct err
 
 	bool sent = send_all(sender, err);
 
+	/* This thread may serve other operations next. */
+	if (chdir("/") < 0)
+		sent = fail_errno(err, "cannot leave the workspace's changes");
 	tdestroy(upper->sent, free);
 	free(upper->token);
 	upper->sent = sender->sent;

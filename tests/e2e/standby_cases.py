@@ -62,9 +62,10 @@ def pandas(code, **more):
 
 OBSERVE_PY, OBSERVE_JS = task("standby/observe.py"), task("standby/observe.js")
 SECRETS = {"LANGCHAIN_API_KEY": "é=1", "EMPTY": ""}
-LOUD = "class Loud:\n def __del__(self, print=print): print('freed')\n"
+LOUD = "n = 1\nclass Loud:\n def __del__(self, print=print): print('freed', n)\n"
 UNCLOSED = "f = open('out', 'w'); f.write('kept')\ndef cycle(): pass\n"
 GROUP_BY = "print(pd.DataFrame({'k': [1, 2] * 500, 'v': range(1000)}).groupby('k').v.sum())\n"
+NAMES_AT_EXIT = "import atexit; atexit.register(lambda: print(*globals(), vars(__loader__)))\n"
 MAIN_ZIP = bytes.fromhex("504b0506" + "00" * 18)
 
 # The standby itself decides these.
@@ -91,6 +92,9 @@ CASES = {
     ),
     "python-exit-number": python("import sys; sys.exit(259)"),
     "python-exit-text": script("raise SystemExit('why')", shows="why"),
+    "python-exit-negative": python("exit(-1)"),
+    "python-exit-names": script(NAMES_AT_EXIT + "exit(3)", shows="__file__"),
+    "python-end-names": script(NAMES_AT_EXIT + "1 / 0", shows="__loader__"),
     "python-exit-none": python("exit()"),
     "python-exit-hard": python(UNCLOSED + "import os; os._exit(4)"),
     "python-exit-in-hook": python("import sys; sys.excepthook = lambda *_: sys.exit(9); 1 / 0"),
@@ -101,6 +105,8 @@ CASES = {
     "python-unclosed-exit": script(UNCLOSED + "exit(2)", shows="kept"),
     "python-unclosed-no-atexit": python(UNCLOSED + "import atexit; atexit._clear()", shows="kept"),
     "python-del": python(LOUD + "it = Loud(); it.it = it; 1 / 0", shows="freed"),
+    "python-del-on-exit": python(LOUD + "it = Loud(); exit()", shows="freed 1"),
+    "python-del-on-script-exit": script(LOUD + "it = Loud(); exit()", shows="freed 1"),
     "python-del-in-module": python(LOUD + "import os; os.it = Loud()", shows="freed"),
     "python-generator": python("def g():\n try: yield\n finally: print('end')\nit = g(); next(it)"),
     "python-weakref": python(
@@ -108,13 +114,16 @@ CASES = {
         shows="404",
     ),
     "python-finalize": python(
-        "import tempfile; d = tempfile.TemporaryDirectory(dir='.'); open(d.name + '/x', 'w').close()"
+        "import tempfile; d = tempfile.TemporaryDirectory(dir='.')\n"
+        "open(d.name + '/x', 'w').close()"
     ),
     "python-sqlite": python(
-        "import sqlite3\nc = sqlite3.connect('db'); c.execute('pragma journal_mode=wal'); c.execute('create table t(x)')"
+        "import sqlite3\nc = sqlite3.connect('db'); c.execute('pragma journal_mode=wal')\n"
+        "c.execute('create table t(x)')"
     ),
     "python-c-stdio": python(
-        "import ctypes; f = ctypes.CDLL(None); f.fopen.restype = ctypes.c_void_p; f.fputs(b'kept', ctypes.c_void_p(f.fopen(b'out', b'w')))",
+        "import ctypes; f = ctypes.CDLL(None); f.fopen.restype = ctypes.c_void_p\n"
+        "f.fputs(b'kept', ctypes.c_void_p(f.fopen(b'out', b'w')))",
         shows="kept",
     ),
     "python-buffered": python(
@@ -124,7 +133,7 @@ CASES = {
         "import os, sys; sys.stdout.reconfigure(write_through=False); print(1); os.close(1)",
         shows="Bad file",
     ),
-    "python-own-stdout": python(
+    "python-own-stdout": script(
         "import sys, os\nclass S:\n def flush(self): os.write(1, b'flush')\nsys.stdout = S()",
         shows="flush",
     ),
@@ -143,6 +152,7 @@ CASES = {
     "python-much-output": python("print('x' * 300000)"),
     "python-missing": Case("python", ["python3", "none.py"], fits=False, shows="can't open"),
     "python-folder": Case("python", ["python3", "a"], {"a/__main__.py": "print(1)"}, fits=False),
+    "python-bytecode": script(b"\xa7\r\r\n", fits=False, shows="EOFError"),
     "python-archive": script(MAIN_ZIP, fits=False, shows="can't find '__main__'"),
     "node-code": node(OBSERVE_JS, "--", "-x", "é", env=SECRETS, stdin="in", shows="é=1"),
     "node-file": node_script(OBSERVE_JS, "--", "-e", name="a/b.js", stdin="in", is_piped=True),
@@ -175,7 +185,8 @@ CASES = {
         shows="[] undefined",
     ),
     "node-worker": node_script(
-        "new (require('worker_threads').Worker)('console.log(process.execArgv, process.env.EMPTY)', {eval: true})",
+        "new (require('worker_threads').Worker)("
+        "'console.log(process.execArgv, process.env.EMPTY)', {eval: true})",
         env=SECRETS,
         shows="[]",
     ),
@@ -235,12 +246,18 @@ for case in FRESH_CASES.values():
 # Each prints values that no two runs may share.
 DRAWS = {
     "python": python(
-        "import os, random, tempfile, uuid; print(random.random(), os.urandom(8).hex(), uuid.uuid4(), tempfile.mktemp())"
+        "import os, random, tempfile, uuid\n"
+        "print(random.random(), os.urandom(8).hex(), uuid.uuid4(), tempfile.mktemp())"
     ),
     "node": node(
-        "console.log(Math.random(), vm.runInNewContext('Math.random()'), crypto.randomUUID(), crypto.randomInt(2 ** 47), crypto.randomBytes(8).toString('hex'), crypto.generateKeySync('hmac', {length: 64}).export().toString('hex'))"
+        "console.log(Math.random(), vm.runInNewContext('Math.random()'), crypto.randomUUID(), "
+        "crypto.randomInt(2 ** 47), crypto.randomBytes(8).toString('hex'), "
+        "crypto.generateKeySync('hmac', {length: 64}).export().toString('hex'))"
     ),
     "pandas": pandas(
-        "import pandas, random, tempfile, numpy.random as r; print(random.random(), tempfile.mktemp(), r.rand(), r.default_rng().random(), r.get_bit_generator().spawn(1)[0].random_raw(), pandas.Series(range(99)).sample(9).to_json())"
+        "import pandas, random, tempfile, numpy.random as r\n"
+        "print(random.random(), tempfile.mktemp(), r.rand(), r.default_rng().random(), "
+        "r.get_bit_generator().spawn(1)[0].random_raw(), "
+        "pandas.Series(range(99)).sample(9).to_json())"
     ),
 }

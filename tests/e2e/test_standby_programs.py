@@ -1,4 +1,4 @@
-"""The standbys against fresh interpreters: the image's own, on this machine and without the agent."""
+"""Standbys against fresh interpreters: the image's own, on this machine and without the agent."""
 
 import pickle
 import shutil

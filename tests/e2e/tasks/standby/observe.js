@@ -18,10 +18,12 @@ for (const thread of fs.readdirSync('/proc/self/task')) {
 }
 
 // The clocks agree with each other, whenever the standby was started.
-const [before, sinceOrigin, uptime, after] = [Date.now(), performance.now(), process.uptime(), Date.now()];
-const date = performance.timeOrigin + sinceOrigin;
-console.log(date > before - 1000 && date < after + 1000, Math.abs(uptime * 1000 - sinceOrigin) < 5000);
-console.log(['nodeStart', 'environment', 'bootstrapComplete'].map((at) => isFresh(performance.nodeTiming[at])));
+const before = Date.now();
+const [uptime, sinceOrigin] = [process.uptime() * 1000, performance.now()];
+const [date, after] = [performance.timeOrigin + sinceOrigin, Date.now()];
+console.log(date > before - 1000 && date < after + 1000, Math.abs(uptime - sinceOrigin) < 5000);
+const { nodeStart, environment, bootstrapComplete } = performance.nodeTiming;
+console.log([nodeStart, environment, bootstrapComplete].map(isFresh));
 
 if (process.ppid === 1) { // It takes the agent to change these.
   console.log(JSON.stringify([proc('self/cmdline'), proc('self/environ')]));
