@@ -65,8 +65,8 @@ static bool read_farewell(const struct process *process, int *status)
 {
 	uint64_t word = 0;
 	struct iovec ours = { &word, sizeof(word) };
-	struct iovec theirs = { (void *)process->farewell_at,
-				sizeof(word) }; // NOLINT(*-int-to-ptr)
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in that process */
+	struct iovec theirs = { (void *)process->farewell_at, sizeof(word) };
 
 	if (!process->farewell_at || process_vm_readv(process->pid, &ours, 1, &theirs, 1, 0) < 0 ||
 	    word - STANDBY_FAREWELL > UINT8_MAX)

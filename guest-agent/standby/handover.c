@@ -25,11 +25,9 @@ struct farewell {
 	volatile uint64_t word;
 };
 
-void handover_require(bool holds, const char *otherwise)
+void handover_give_up(const char *why)
 {
-	if (holds)
-		return;
-	dprintf(STDERR_FILENO, "%s\n", otherwise);
+	dprintf(STDERR_FILENO, "%s\n", why);
 	_exit(EXIT_FAILURE);
 }
 

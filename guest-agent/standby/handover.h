@@ -19,8 +19,14 @@ struct handover {
 	bool has_input;	      /* other than /dev/null */
 };
 
-/* Exits unless `holds`. Before the wait, the agent reports `otherwise`; after it, starts afresh. */
-void handover_require(bool holds, const char *otherwise);
+/* Exits. Before the wait, the agent then reports `why`; after it, the agent starts afresh. */
+_Noreturn void handover_give_up(const char *why);
+
+static inline void handover_require(bool holds, const char *otherwise)
+{
+	if (!holds)
+		handover_give_up(otherwise);
+}
 
 /* Sleeps until there is a task, and takes on its input, environment and command line. */
 struct handover handover_await(void);

@@ -15,12 +15,7 @@
 
 #define EXIT_UNFLUSHED 120 /* CPython's, where the last flush fails */
 #define STILL_RUNNING (-1)
-
-/* CPython calls two of our functions with no argument that could lead here. */
-static struct {
-	PyObject *thaw, *needs_no_teardown;
-	int exit_code; /* still unknown if CPython exits by itself */
-} ending = { .exit_code = STILL_RUNNING };
+#define ENDING "mayfly.ending" /* where the interpreter keeps python_end.py for us */
 
 /* Returns the file's globals. It is no module, so sys.modules does not have it. */
 static PyObject *load(const char *name)
@@ -32,7 +27,7 @@ static PyObject *load(const char *name)
 	handover_require(file, path);
 	if (!PyRun_FileExFlags(file, path, Py_file_input, globals, globals, true, NULL)) {
 		PyErr_Print();
-		handover_require(false, path);
+		handover_give_up(path);
 	}
 	free(path);
 	return globals;
@@ -51,14 +46,19 @@ static bool is_true(PyObject *result)
 	return holds;
 }
 
-/* The task's tracer or profiler does not see this call. */
-static bool call_unseen(PyObject *function)
+static PyObject *interpreter_dict(void)
+{
+	return PyInterpreterState_GetDict(PyInterpreterState_Get());
+}
+
+/* Calls a function of python_end.py, unseen by the task's tracer or profiler. */
+static bool call_ending(const char *name)
 {
 	PyThreadState *thread = PyThreadState_Get();
 
 	PyThreadState_EnterTracing(thread);
 
-	bool result = is_true(PyObject_CallFunction(function, NULL));
+	bool result = is_true(call(PyDict_GetItemString(interpreter_dict(), ENDING), name, NULL));
 
 	PyThreadState_LeaveTracing(thread);
 	return result;
@@ -67,18 +67,18 @@ static bool call_unseen(PyObject *function)
 /* Only through this module could a task tell that objects are frozen. */
 static PyObject *thaw_and_init_gc(void)
 {
-	call_unseen(ending.thaw);
+	call_ending("thaw");
 	return PyInit_gc();
 }
 
 /* The last atexit function, by when threads have been joined. */
-static PyObject *exit_if_done(PyObject *self, PyObject *arguments)
+static PyObject *exit_if_done(PyObject *capsule, PyObject *arguments)
 {
-	(void)self;
+	const int *exit_code = PyCapsule_GetPointer(capsule, NULL);
+
 	(void)arguments;
-	if (ending.exit_code != STILL_RUNNING && !unhandled_interrupt &&
-	    call_unseen(ending.needs_no_teardown))
-		exit(ending.exit_code);
+	if (*exit_code != STILL_RUNNING && !unhandled_interrupt && call_ending("needs_no_teardown"))
+		exit(*exit_code);
 	return Py_BuildValue("");
 }
 
@@ -86,19 +86,20 @@ static PyObject *exit_if_done(PyObject *self, PyObject *arguments)
 static void thaw_for_teardown(PyObject *capsule)
 {
 	(void)capsule;
-	call_unseen(ending.thaw);
+	call_ending("thaw");
 }
 
-static void prepare_ending(PyObject *globals)
+/* `exit_code` is STILL_RUNNING until the task is over, and stays so if CPython exits by itself. */
+static void prepare_ending(int *exit_code)
 {
 	static const PyMethodDef last = { "exit_if_done", exit_if_done, METH_NOARGS, NULL };
-	PyObject *capsule = PyCapsule_New(&ending, NULL, thaw_for_teardown);
+	PyObject *globals = load("python_end.py");
+	PyObject *capsule = PyCapsule_New(exit_code, NULL, thaw_for_teardown);
 
-	ending.thaw = PyDict_GetItemString(globals, "thaw");
-	ending.needs_no_teardown = PyDict_GetItemString(globals, "needs_no_teardown");
-	handover_require(
-		is_true(call(globals, "register", "N", PyCFunction_NewEx(&last, capsule, NULL))),
-		"cannot register with atexit");
+	handover_require(PyDict_SetItemString(interpreter_dict(), ENDING, globals) == 0 &&
+				 is_true(call(globals, "register", "N",
+					      PyCFunction_NewEx(&last, capsule, NULL))),
+			 "cannot register with atexit");
 	Py_DecRef(capsule);
 	for (struct builtin_module *module = PyImport_Inittab; module->name; module++)
 		if (module->init == PyInit_gc)
@@ -133,7 +134,6 @@ static PyObject *list_of(char **strings)
 
 static int finish(int exit_code)
 {
-	ending.exit_code = exit_code;
 	if (Py_FinalizeEx() < 0)
 		exit_code = EXIT_UNFLUSHED;
 	if (unhandled_interrupt) {
@@ -147,17 +147,16 @@ static int finish(int exit_code)
 /* As `python3 -c NAME`, where NAME is "python" or "pandas". */
 static int stand_by(int argc, char **argv, char **envp)
 {
+	int exit_code = STILL_RUNNING;
+
 	(void)envp;
 	start_interpreter(argc, argv);
+	prepare_ending(&exit_code);
 
-	PyObject *start = load("python_start.py"), *end = load("python_end.py");
+	PyObject *start = load("python_start.py");
+	PyObject *pandas = strcmp(argv[argc - 1], "pandas") == 0 ? load("python_pandas.py") : NULL;
 
-	prepare_ending(end);
-
-	PyObject *pandas = strcmp(argv[argc - 1], "pandas") ? NULL : load("python_pandas.py");
-
-	handover_require(is_true(call(start, "rehearse", NULL)) &&
-				 is_true(call(end, "freeze", NULL)),
+	handover_require(is_true(call(start, "rehearse", NULL)) && call_ending("freeze"),
 			 "the rehearsal failed");
 
 	struct handover task = handover_await();
@@ -171,7 +170,8 @@ static int stand_by(int argc, char **argv, char **envp)
 				      task.has_input)),
 			 "cannot adopt the task");
 	handover_accept();
-	return finish(python_program_run(&program));
+	exit_code = python_program_run(&program);
+	return finish(exit_code);
 }
 
 typedef int main_function(int argc, char **argv, char **envp);
