@@ -55,8 +55,7 @@ static double microseconds_since_1970(void)
 	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
 }
 
-/* performance.timeOrigin has no symbol. It is the one neighbour of its twin that is a recent date.
- */
+/* performance.timeOrigin has no symbol. Of its twin's neighbours, only it is a recent date. */
 static double *find_start_date(void)
 {
 	double now = microseconds_since_1970();

@@ -10,6 +10,7 @@ from standby_cases import CASES, DRAWS, FRESH_CASES, node, pandas, python
 ALL_CASES = CASES | FRESH_CASES
 BRIEF = ["python-code", "python-tz", "python-pth", "python-missing", "node-code"]
 FIRST = {"python": python("1"), "node": node("1"), "pandas": pandas("import pandas")}
+READY = set()
 
 
 def request(case):
@@ -22,13 +23,10 @@ def request(case):
 
 
 def await_standby(daemon, kind):
-    def is_ready():
-        return f"{first['template']}/{kind}" in daemon.get("/v1/status")["pool"]["standbys"]
-
-    first = request(FIRST[kind])
-    if not is_ready():
-        daemon.run(**first)
-        wait_until(is_ready, 900)
+    """The first run has its snapshot built, and those that come meanwhile start afresh."""
+    if kind not in READY:
+        wait_until(lambda: daemon.run(**request(FIRST[kind])).get("prestarted"), 900)
+        READY.add(kind)
 
 
 def outcome(result):
