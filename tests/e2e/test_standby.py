@@ -4,13 +4,10 @@ import base64
 
 import pytest
 from client import exact
-from host import wait_until
-from standby_cases import CASES, DRAWS, FRESH_CASES, node, pandas, python
+from standby_cases import CASES, DRAWS, FRESH_CASES
 
 ALL_CASES = CASES | FRESH_CASES
 BRIEF = ["python-code", "python-tz", "python-pth", "python-missing", "node-code"]
-FIRST = {"python": python("1"), "node": node("1"), "pandas": pandas("import pandas")}
-READY = set()
 
 
 def request(case):
@@ -20,13 +17,6 @@ def request(case):
     ]
     fields = {"argv": case.argv, "env": case.env, "stdin": case.stdin, "files": files}
     return fields | {"template": "data" if case.kind == "pandas" else "base"}
-
-
-def await_standby(daemon, kind):
-    """The first run has its snapshot built, and those that come meanwhile start afresh."""
-    if kind not in READY:
-        wait_until(lambda: daemon.run(**request(FIRST[kind])).get("prestarted"), 900)
-        READY.add(kind)
 
 
 def outcome(result):
@@ -42,7 +32,6 @@ def marked(names, brief):
 @pytest.mark.parametrize("name", marked(ALL_CASES, BRIEF))
 def test_a_run_is_the_same_with_and_without_a_standby(daemon, name):
     case = ALL_CASES[name]
-    await_standby(daemon, case.kind)
     first = daemon.run(**request(case), return_files=True)
     fresh = daemon.run(**request(case), return_files=True, prestarted=False)
     case.check(outcome(first), outcome(fresh))
@@ -51,7 +40,6 @@ def test_a_run_is_the_same_with_and_without_a_standby(daemon, name):
 
 @pytest.mark.parametrize("kind", marked(DRAWS, ["python", "node"]))
 def test_no_two_clones_draw_the_same_numbers(daemon, kind):
-    await_standby(daemon, kind)
     results = [daemon.run(**request(DRAWS[kind])) for _ in range(2)]
     assert [(result["prestarted"], result["exit_code"]) for result in results] == [(True, 0)] * 2
     first, second = (result["stdout"].split() for result in results)
@@ -64,7 +52,6 @@ def test_a_standby_reports_its_end_like_any_task(daemon):
         assert result["prestarted"]
         return result["reason"], result["exit_code"], result["stdout"], result["stderr"]
 
-    await_standby(daemon, "python")
     assert run("print(1)") == ("exited", 0, "1\n", "")
     assert run("print(1); exit('why')") == ("exited", 1, "1\n", "why\n")
     assert run("print('x' * 200000)") == ("exited", 0, "x" * 200000 + "\n", "")
@@ -72,7 +59,6 @@ def test_a_standby_reports_its_end_like_any_task(daemon):
 
 
 def test_a_standby_takes_streamed_input_and_signals(daemon, tmp_path):
-    await_standby(daemon, "python")
     (tmp_path / "echo.py").write_text("import sys; print(sys.stdin.seekable(), input())")
     assert daemon.cli("run", tmp_path / "echo.py", input=b"in\n").stdout == b"False in\n"
 
