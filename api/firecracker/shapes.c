@@ -37,7 +37,7 @@ static const struct field limiter_shape[] = {
 
 const struct field machine_shape[] = {
 	{ "vcpu_count", COUNT(1, VCPUS_MAX), REQUIRED },
-	{ "mem_size_mib", COUNT(1, MEMORY_MIB_MAX), REQUIRED },
+	{ "mem_size_mib", COUNT(MEMORY_MIB_MIN, MEMORY_MIB_MAX), REQUIRED },
 	{ "smt", FLAG, .unsupported = "simultaneous multithreading" },
 	{ "cpu_template", WORD("None", "C3", "T2", "T2S", "T2CL", "T2A", "V1N1"),
 	  .unsupported = CPU_TEMPLATES },

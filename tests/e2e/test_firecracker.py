@@ -85,7 +85,7 @@ def test_it_tells_its_name_state_and_defaults(front, run):
             ("PUT /machine-config", MACHINE | {"vcpu_count": count}, "from 1 to 32")
             for count in (0, 33, -1, 1.5, "2", True, 2**32 + 1)
         ],
-        ("PUT /machine-config", MACHINE | {"mem_size_mib": 0}, "from 1 to"),
+        ("PUT /machine-config", MACHINE | {"mem_size_mib": 63}, "from 64 to"),
         ("PUT /machine-config", MACHINE | {"smt": 1}, "true or false"),
         ("PATCH /machine-config", {}, "empty"),
         ("PATCH /machine-config", {"vcpus": 2}, 'unknown field "vcpus"'),
