@@ -1,6 +1,7 @@
 #include "guest-agent/standby.h"
 
 #include <fnmatch.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -30,10 +31,11 @@ static const struct kind {
 	const char *library;
 	const char *code_option;
 	const char *minded[32];
+	bool drops_output; /* at its exit, if a pipe was full */
 } kinds[] = {
-	{ "python", { "python3", "-c", "python" }, "python.so", "-c", { PYTHON } },
-	{ "pandas", { "python3", "-c", "pandas" }, "python.so", "-c", { PANDAS } },
-	{ "node", { "node", "node" }, "node.so", "-e", { NODE } },
+	{ "python", { "python3", "-c", "python" }, "python.so", "-c", { PYTHON }, false },
+	{ "pandas", { "python3", "-c", "pandas" }, "python.so", "-c", { PANDAS }, false },
+	{ "node", { "node", "node" }, "node.so", "-e", { NODE }, true },
 };
 
 struct standby {
@@ -210,14 +212,20 @@ static bool send_order(const struct standby *standby, const struct spawn *plan, 
 
 /*
  * Most tasks are over in a moment. Left alone for that long, one costs no switch to the agent for
- * each write, and all its frames go together. A fresh interpreter would still be starting.
+ * each write, and all its frames go together. A fresh interpreter would still be starting. Errors
+ * end the moment, since they would fall behind later output.
  */
-static void give_head_start(const struct standby *standby)
+static void give_head_start(const struct standby *standby, int64_t timeout_ms)
 {
-	struct error ignored;
+	const int *output = standby->streams.output;
+	int64_t ms = MIN(standby->start_ms / 4, HEAD_START_MS_MAX);
+	struct pollfd watch[] = {
+		{ standby->process->ended_fd, POLLIN, 0 },
+		{ output[1], POLLIN, 0 },
+		{ standby->kind->drops_output ? output[0] : -1, POLLIN, 0 },
+	};
 
-	io_wait(standby->process->ended_fd, POLLIN,
-		WAIT_FOR(MIN(standby->start_ms / 4, HEAD_START_MS_MAX)), &ignored);
+	poll(watch, ARRAY_LEN(watch), (int)(timeout_ms > 0 ? MIN(ms, timeout_ms) : ms));
 }
 
 bool standby_offer(const struct operation *op, int64_t number, const struct spawn *plan,
@@ -233,7 +241,7 @@ bool standby_offer(const struct operation *op, int64_t number, const struct spaw
 	    !send_order(standby, plan, input != NULL))
 		return false;
 	if (!input || !streq(input, AGENT_STDIN_STREAM))
-		give_head_start(standby);
+		give_head_start(standby, operation_number(op, "timeout_ms"));
 
 	/* It runs the task only after its byte is sent, so without the byte nothing has happened.
 	 */

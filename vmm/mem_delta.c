@@ -27,12 +27,14 @@ struct run {
 
 struct mem_delta mem_delta_new(const struct guest_mem *mem)
 {
-	return (struct mem_delta){ mem, .pages = bitmap_new(mem->len / GUEST_PAGE) };
+	return (struct mem_delta){ mem, .pages = bitmap_new(mem->len / GUEST_PAGE),
+				   .loaded = bitmap_new(mem->len / GUEST_PAGE) };
 }
 
 void mem_delta_release(struct mem_delta *delta)
 {
 	bitmap_release(&delta->pages);
+	bitmap_release(&delta->loaded);
 }
 
 /* Where a file is mapped, the page becomes the file's again, which is as good as zeros. */
@@ -172,6 +174,7 @@ static bool place_runs(struct mem_delta *delta, const struct header *header, con
 		if (!(run->count >= shortest ? map_run : copy_run)(place, len, fd, offset, err))
 			return false;
 		bitmap_set(&delta->pages, run->first, run->count, true);
+		bitmap_set(&delta->loaded, run->first, run->count, true);
 		offset += len;
 	}
 	return true;

@@ -14,8 +14,9 @@
 
 struct mem_delta {
 	const struct guest_mem *mem;
-	struct bitmap pages; /* as far as is known; pagemap shows those written since */
-	bool is_over_zeros;  /* there is no layer, so a page of zeros need not be saved */
+	struct bitmap pages;  /* as far as is known; pagemap shows those written since */
+	struct bitmap loaded; /* those that the loaded delta had, which may lie beneath for good */
+	bool is_over_zeros;   /* there is no layer, so a page of zeros need not be saved */
 };
 
 struct mem_delta mem_delta_new(const struct guest_mem *mem);

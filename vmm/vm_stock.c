@@ -101,7 +101,7 @@ void vm_be_thrifty(struct vm *vm)
 	if (vm->working_set.count == 0)
 		return;
 	vm_settle(vm);
-	working_set_give_back(&vm->working_set, &vm->mem, vm->memory_fd, &vm->delta.pages);
+	working_set_give_back(&vm->working_set, &vm->mem, vm->memory_fd, &vm->delta.loaded);
 	page_set_release(&vm->working_set);
 	close_fd(&vm->memory_fd);
 	if (was_running)

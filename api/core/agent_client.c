@@ -154,11 +154,16 @@ bool agent_start_script(const struct machine *machine, const char *script, struc
 bool agent_start_standby(const struct machine *machine, const struct vm_size *size,
 			 const char *kind, struct wait wait, struct error *err)
 {
-	json_t *request = agent_request("standby");
+	scoped_json *request = agent_request("standby");
+	scoped_fd int sock = machine_connect(machine, err);
+	scoped(frame_reader) *reader = frame_reader_new(sock);
+	struct frame done;
 
 	agent_request_refresh(request, size);
 	json_object_set_new(request, "kind", json_string(kind));
-	return agent_ask(machine, request, wait, err);
+	return sock >= 0 && frame_write_json(sock, FRAME_REQUEST, request, wait, err) &&
+	       frame_read(reader, &done, wait, err) &&
+	       (agent_check_done(&done, err) || fail_as(err, ERROR_GUEST, "%s", err->message));
 }
 
 bool agent_rehearse_network(const struct machine *machine, struct wait wait, struct error *err)

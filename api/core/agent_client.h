@@ -31,7 +31,7 @@ json_t *agent_script_argv(const char *script);
 bool agent_run(const struct machine *machine, const struct vm_size *size, json_t *argv,
 	       struct wait wait, struct error *err);
 
-/* Returns once it waits for code. */
+/* Returns once it waits for code. ERROR_GUEST if the agent says that it did not start. */
 bool agent_start_standby(const struct machine *machine, const struct vm_size *size,
 			 const char *kind, struct wait wait, struct error *err);
 

@@ -337,12 +337,14 @@ bool template_build_standby(const struct template *template, const struct vm_siz
 	const char *name = standby_kinds[standby].name;
 	struct vm_size own = template_snapshot_size(size);
 	struct wait wait = WAIT_FOR(BUILD_TIMEOUT);
-	struct error why;
 
 	if (!machine_run(clone, wait.deadline, err))
 		return fail_in_guest(clone, "a clone did not start", err);
-	if (!agent_start_standby(clone, &own, name, wait, &why))
+	if (!agent_start_standby(clone, &own, name, wait, err)) {
+		if (err->kind != ERROR_GUEST)
+			return fail_in_guest(clone, "a standby did not start", err);
 		log_line("VMs of %u MiB get no pre-started %s: %s", own.memory_mib, name,
-			 why.message);
+			 err->message);
+	}
 	return save(template, &own, standby, clone, dir_fd, cpu_ms, err);
 }

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "common/log.h"
+
+#define STANDBY_RETRY MINUTES(1)
+
 /* The clones of one snapshot of the usual size. Here and below, each pointer is set once. */
 struct line {
 	struct stock_item *item;
@@ -13,6 +17,7 @@ struct stock_item {
 	struct stock *stock;
 	struct template *_Atomic template;
 	struct line line[STANDBY_COUNT];
+	_Atomic int64_t no_standby_until;
 };
 
 struct stock {
@@ -111,11 +116,9 @@ const struct template *stock_item_template(const struct stock_item *item)
 	return item->template;
 }
 
-struct machine *stock_item_clone(struct stock_item *item, struct clone_order *order,
-				 struct error *err)
+static struct machine *clone_as_ordered(struct stock_item *item, struct clone_order *order,
+					struct error *err)
 {
-	order->standby = template_fit_standby(item->template, order->standby);
-
 	struct line *line = &item->line[order->standby];
 	bool is_usual = memcmp(&order->size, &TEMPLATE_USUAL_SIZE, sizeof(order->size)) == 0;
 	struct machine *machine = is_usual && line->rack ? rack_take(line->rack) : NULL;
@@ -125,4 +128,22 @@ struct machine *stock_item_clone(struct stock_item *item, struct clone_order *or
 	if (machine && is_usual && !line->rack)
 		keep_ready(line);
 	return machine;
+}
+
+/* A standby only saves time, so a run goes without if, say, the disk has no room for it. */
+struct machine *stock_item_clone(struct stock_item *item, struct clone_order *order,
+				 struct error *err)
+{
+	order->standby = now_ms() < item->no_standby_until
+				 ? STANDBY_NONE
+				 : template_fit_standby(item->template, order->standby);
+
+	struct machine *machine = clone_as_ordered(item, order, err);
+
+	if (machine || !order->standby || err->kind == ERROR_CANCELLED)
+		return machine;
+	log_line("interpreters start afresh for a while: %s", err->message);
+	item->no_standby_until = now_ms() + STANDBY_RETRY;
+	order->standby = STANDBY_NONE;
+	return clone_as_ordered(item, order, err);
 }

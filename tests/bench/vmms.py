@@ -66,14 +66,19 @@ def out_of_guest(size):
 
 
 def measure_streaming(bench):
-    """At the VMM's own socket, in a guest that has booted and streamed a little off the clock."""
+    """At the VMM's own socket, in a guest that has booted on huge pages and streamed a little."""
     mib = bench.setting("STREAM_MIB")
     unit = Unit("MiB/s", lambda seconds: mib / seconds)
     race_heading(unit)
     for way, stream in (("into", into_guest), ("out of", out_of_guest)):
         steps = {"before": [AWAIT, stream(1 << 20)], "steps": [stream(mib << 20)]}
-        contenders = [
-            Contender("Mayfly", bench.own_vm(**steps)),
-            Contender("Firecracker", bench.peers.firecracker_boot(**steps), Target("at least", 1)),
-        ]
-        race(bench, f"{mib} MiB {way} a guest", contenders, bench.rounds(10), unit, warms_up=False)
+        with huge_pages(bench.host):
+            peer = bench.peers.firecracker_boot(
+                "2M" if bench.peers.has_huge_pages() else "None", **steps
+            )
+            contenders = [
+                Contender("Mayfly", bench.own_vm(**steps)),
+                Contender("Firecracker", peer, Target("at least", 1)),
+            ]
+            work = f"{mib} MiB {way} a guest"
+            race(bench, work, contenders, bench.rounds(10), unit, warms_up=False)

@@ -9,6 +9,7 @@
 #include "vmm/mem_layer.h"
 #include "vmm/pages.h"
 #include "vmm/virtio/balloon.h"
+#include "vmm/working_set.h"
 
 #define PAGES 30000
 #define STOCK_PAGES 100
@@ -101,6 +102,25 @@ static struct guest *clone_of(struct guest *guest, bool share)
 static void expect_equal(const struct guest *a, const struct guest *b)
 {
 	assert_true(memcmp(a->mem.host, b->mem.host, a->mem.len) == 0);
+}
+
+static void page_that_was_freed_and_zeroed_over_a_delta_is_not_given_back(NO_STATE)
+{
+	const uint32_t first = 2 * STOCK_PAGES, count = 16;
+	scoped(guest) *parent = guest_new();
+	scoped_fd int layer_fd = file_with(NULL, 0); /* which has zeros there */
+	scoped_page_set copied = { 0 };
+
+	memset(page_of(&parent->mem, first), 'd', count * GUEST_PAGE);
+
+	scoped(guest) *fork = clone_of(parent, true);
+	uint8_t *page = page_of(&fork->mem, first);
+
+	page_set_add(&copied, first, PAGE_WRITTEN);
+	mem_delta_forget(&fork->delta, page, GUEST_PAGE);
+	memset(page, 0, GUEST_PAGE);
+	working_set_give_back(&copied, &fork->mem, layer_fd, &fork->delta.loaded);
+	assert_true(all_zero(page, GUEST_PAGE));
 }
 
 static void guest_that_booted_on_huge_pages_saves_only_what_it_wrote(NO_STATE)
@@ -341,6 +361,7 @@ static void report_that_waited_at_the_save_is_taken_by_the_clone(NO_STATE)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(page_that_was_freed_and_zeroed_over_a_delta_is_not_given_back),
 		cmocka_unit_test(guest_that_booted_on_huge_pages_saves_only_what_it_wrote),
 		cmocka_unit_test(each_generation_holds_all_changes_and_nothing_else),
 		cmocka_unit_test(clones_share_long_runs_and_copy_short_ones),

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/personality.h>
 #include <sys/wait.h>
@@ -48,7 +49,14 @@ static bool run(struct trial *trial, struct error *err)
 	bool has_started = spawn_start(trial, "/", ends[1], err);
 
 	close(ends[1]);
-	return has_started && io_read_rest(ours, ANSWER_BYTES_MAX, &trial->answer, err);
+	if (!has_started)
+		return false;
+
+	/* The clock stops at the answer's last byte. With none, it stops at the end. */
+	size_t len = strlen(json_get_text(trial->job, "stdout") ?: "");
+
+	return len > 0 ? io_read(ours, buf_extend(&trial->answer, len), len, WAIT_FOREVER, err)
+		       : io_read_rest(ours, ANSWER_BYTES_MAX, &trial->answer, err);
 }
 
 static bool check(struct trial *trial, struct error *err)
