@@ -46,8 +46,10 @@ def cpu_seconds(host):
     return sum(int(fields[7]) for fields in cpus) / 1e9
 
 
-def idle_use(host):
+def idle_use(bench):
     """The whole host's memory in MiB, and its CPU in percent of a core."""
+    host = bench.host
+    bench.time(LIST)  # any job waits for a full pool
     time.sleep(SETTLING_SECONDS)
     used, began = cpu_seconds(host), time.monotonic()
     time.sleep(IDLE_SECONDS)
@@ -129,11 +131,11 @@ def measure(bench):
     crowd = Crowd(bench, daemon)
     try:
         crowd.time(CREATE)
-        empty = idle_use(bench.host)
+        empty = idle_use(bench)
         crowd.grow_to(max(count // 10, 1))
         few = crowd.create_and_list()
         crowd.grow_to(count)
-        print_idle_use(count, empty, idle_use(bench.host))
+        print_idle_use(count, empty, idle_use(bench))
         print()
         print_scaling(few, crowd.create_and_list())
         measure_pollers(bench, run)
