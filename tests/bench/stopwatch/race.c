@@ -1,7 +1,6 @@
 #include "tests/bench/stopwatch/race.h"
 
 #include <stdatomic.h>
-#include <time.h>
 
 #include "tests/bench/stopwatch/counters.h"
 #include "tests/bench/stopwatch/rest.h"
