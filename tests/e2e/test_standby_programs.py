@@ -9,12 +9,23 @@ from host import BUILD, HERE
 from standby_cases import CASES
 
 
+def unpacked(image):
+    """It is kept, since removing its 50,000 files takes longer than the tests."""
+    folder = BUILD / "unpacked-image"
+    root = folder / str(image.stat().st_mtime_ns)
+    if not root.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        subprocess.run(["fsck.erofs", f"--extract={folder / 'draft'}", image], check=True)
+        (folder / "draft").rename(root)
+    return root
+
+
 @pytest.fixture(scope="module")
-def compare(tmp_path_factory):
-    root = tmp_path_factory.mktemp("image")
-    image = BUILD / "share/mayfly/data.erofs"
-    subprocess.run(["fsck.erofs", f"--extract={root}", "--overwrite", image], check=True)
-    command = ["bwrap", "--unshare-all", "--die-with-parent", "--uid", "1000", "--gid", "1000"]
+def compare():
+    root = unpacked(BUILD / "share/mayfly/data.erofs")
+    command = ["bwrap", "--unshare-user", "--unshare-pid", "--die-with-parent"]
+    command += ["--uid", "1000", "--gid", "1000"]
     command += ["--ro-bind", root, "/", "--dev", "/dev", "--proc", "/proc"]
     command += ["--tmpfs", "/tmp", "--tmpfs", "/home/user"]
     command += ["--ro-bind", BUILD / "obj/standby", "/mnt", "--ro-bind", HERE / "inside", "/opt"]
@@ -24,8 +35,7 @@ def compare(tmp_path_factory):
         given = pickle.dumps(vars(case))
         return pickle.loads(subprocess.check_output(command, input=given, timeout=60))
 
-    yield compare
-    shutil.rmtree(root)
+    return compare
 
 
 @pytest.mark.parametrize("name", CASES)
