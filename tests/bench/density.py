@@ -22,7 +22,7 @@ from table import (
 CREATE = request("POST", "/v1/sandboxes", {"timeout_s": 7200}, state="running")
 LIST = request("GET", "/v1/sandboxes")
 POLLERS = 50
-POLLED = ("/v1/sandboxes", "/v1/vms")
+POLLED = ("/v1/sandboxes", "/v1/vms", "/healthz")  # the last is what any request costs
 SPELLS = 3
 SETTLING_SECONDS, IDLE_SECONDS = 3, 10
 

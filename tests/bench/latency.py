@@ -62,7 +62,7 @@ GROUP_BY = Work("pandas group-by", [*PRINT.argv[:2], GROUP_BY_CODE], "50400\n", 
 def measure_pooled(bench):
     daemon = bench.daemon()
     # The slower a peer is, the fewer rounds it gets.
-    for work, limit, share in ((PRINT, 0.5, 1), (LOG, 0.7, 2), (GROUP_BY, 0.2, 10)):
+    for work, limit, share in ((PRINT, 0.5, 1), (LOG, 0.7, 4), (GROUP_BY, 0.2, 10)):
         ours = Contender("Mayfly", work.prestarted(daemon))
         peers = work.without_vm(bench.peers, Target("at most", limit))
         race(bench, f"{work.name} from the pool", [ours, *peers], bench.rounds(share))
