@@ -136,7 +136,8 @@ def test_wrong_paths_and_methods_are_told_apart(daemon):
 
 def test_the_description_has_exactly_the_servers_routes(daemon):
     served = set()
-    for source in (ROOT / "api/v1").rglob("*.c"):
+    others = [ROOT / "api/ops/routes.c", ROOT / "api/dashboard/sessions.c"]
+    for source in [*(ROOT / "api/v1").rglob("*.c"), *others]:
         text = source.read_text()
         prefixes = {"": ""} | dict(re.findall(r'#define (\w+) "(/v1[^"]*)"', text))
         for method, prefix, rest in re.findall(r'\{ "([A-Z]+|\*)", ?(\w*) ?(?:"(/[^"]*)")?,', text):
