@@ -68,13 +68,10 @@ static bool get_file(struct exchange *exchange, struct error *err)
 	return fail_as(err, ERROR_NOT_FOUND, "the dashboard has no file \"%.100s\"", name);
 }
 
-/* A body is refused because nobody's budget would pay for holding it. */
 static bool admit(struct exchange *exchange, const struct route *route, struct error *err)
 {
 	(void)route;
-	return !(exchange_header(exchange, "Content-Length") ||
-		 exchange_header(exchange, "Transfer-Encoding")) ||
-	       fail_as(err, ERROR_INVALID, "a request for the dashboard has no body");
+	return exchange_check_no_body(exchange, err);
 }
 
 static void leave(struct exchange *exchange)

@@ -128,11 +128,20 @@ static bool fail_too_large(struct error *err)
 		REQUEST_BYTES_MAX / MiB(1));
 }
 
+static uint64_t stated_length(const struct exchange *exchange)
+{
+	return strtoull(exchange_header(exchange, "Content-Length") ?: "0", NULL, 10);
+}
+
 bool exchange_check_length(const struct exchange *exchange, struct error *err)
 {
-	const char *length = exchange_header(exchange, "Content-Length");
+	return stated_length(exchange) <= REQUEST_BYTES_MAX || fail_too_large(err);
+}
 
-	return !length || strtoull(length, NULL, 10) <= REQUEST_BYTES_MAX || fail_too_large(err);
+bool exchange_check_no_body(const struct exchange *exchange, struct error *err)
+{
+	return (stated_length(exchange) == 0 && !exchange_header(exchange, "Transfer-Encoding")) ||
+	       fail_as(err, ERROR_INVALID, "a request for %.100s has no body", exchange->path);
 }
 
 bool exchange_add_to_body(struct exchange *exchange, const char *data, size_t len,

@@ -81,6 +81,9 @@ void exchange_each_header(const struct exchange *exchange,
  */
 bool exchange_hold(struct exchange *exchange, uint64_t bytes, struct error *err);
 
+/* For a gate that lets in a request with no budget, which nobody would pay for holding. */
+bool exchange_check_no_body(const struct exchange *exchange, struct error *err);
+
 /* ERROR_TOO_LARGE past REQUEST_BYTES_MAX, ERROR_BUSY past the budget. */
 bool exchange_add_to_body(struct exchange *exchange, const char *data, size_t len,
 			  struct error *err);

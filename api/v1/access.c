@@ -58,7 +58,7 @@ bool access_admit(struct exchange *exchange, const struct route *route, struct e
 	const char *secret;
 
 	if (route && route->access == FOR_ANYBODY)
-		return true;
+		return exchange_check_no_body(exchange, err);
 	if (!find_secret(exchange, &secret, err) ||
 	    !keys_identify(&core_of(exchange)->keys, secret, &caller, err) ||
 	    !check_proof(&caller, route, err) || !access_enter(exchange, &caller, err))

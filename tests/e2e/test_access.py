@@ -147,7 +147,10 @@ def test_without_a_good_key_nothing_is_served(world, route):
 
 @pytest.mark.parametrize("path", KEYLESS)
 def test_health_needs_no_key_and_tells_nothing_else(world, path):
-    assert world.remote.get(path) == {}
+    assert world.remote.get(path) == world.remote.call("GET", path, b"") == {}
+    assert "no body" in world.remote.request("GET", path, b"x").error(400)
+    chunked = {"Transfer-Encoding": "chunked"}
+    assert "no body" in world.remote.request("GET", path, b"0\r\n\r\n", chunked).error(400)
 
 
 @pytest.mark.parametrize("route", ROUTES)
