@@ -14,11 +14,16 @@
 
 #define ADVICE "docs/e2b.md lists what Mayfly serves of E2B's API"
 
-/* Even the daemon's owner shows a key, so that a client is the same on every listener. */
+/*
+ * Even the daemon's owner shows a key, so that a client is the same on every listener. A session
+ * will not do: the tokens of sandboxes and volumes that are told here would outlast it.
+ */
 static bool admit_by_key(struct exchange *exchange, const struct route *route, struct error *err)
 {
 	exchange->is_from_owner = false;
-	return access_admit(exchange, route, err);
+	return access_admit(exchange, route, err) &&
+	       (caller_of(exchange)->proof == PROOF_KEY ||
+		fail_as(err, ERROR_DENIED, "a session is only for /v1; use an API key"));
 }
 
 static const struct route *const control_tables[] = { e2b_sandbox_routes, e2b_snapshot_routes,

@@ -40,11 +40,14 @@ def test_a_ticket_buys_one_session_and_nothing_else(daemon):
     assert life_of(ticket) < timedelta(minutes=6)
 
 
-def test_a_session_cannot_outlast_itself(daemon):
+def test_a_session_cannot_outlast_itself(daemon, sdk):
     session = begin(daemon)
     assert "capacity" in session.get("/v1/status") and life_of(session) < timedelta(hours=13)
     for route in ("session", "keys", "backup", "shutdown"):
         assert "session" in session.request("POST", f"/v1/{route}", {}).error(403)
+    for path in ("/volumes/any", "/sandboxes/any"):
+        refusal = fetch(sdk, "GET", path, {"X-API-Key": session.key})
+        assert refusal.status == 403 and b"session" in refusal.data
     session.call("DELETE", "/v1/session")
     assert "mayfly dashboard" in session.request("GET", "/v1/status").error(401)
 
