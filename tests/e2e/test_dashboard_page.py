@@ -51,6 +51,11 @@ def test_only_a_session_is_kept_and_only_until_it_ends(browser, site):
     browser.shows("#vms", "mine")
     assert SESSION in browser.js(STORED) and KEY not in browser.js(STORED)
 
+    browser.open(site.link)
+    browser.shows("#gate-problem", "The secret is no good.")
+    browser.fill("#key", f"{KEY}\n")
+    browser.shows("#vms", "mine")
+
     site.secrets.clear()
     browser.shows("#gate-problem", "The secret is no good.")
     assert "mine" not in browser.driver.page_source and SESSION not in browser.js(STORED)

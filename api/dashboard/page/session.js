@@ -52,6 +52,8 @@ export async function signIn() {
   addEventListener("hashchange", () => TICKET.test(location.hash) && location.reload());
   if (ticket) {
     history.replaceState(null, "", location.pathname);
+    // If the link is dead, the page must not go on as whoever was signed in before.
+    sessionStorage.removeItem("session");
     await trade(ticket).catch((error) => (problem = explain(error)));
   }
   return JSON.parse(sessionStorage.getItem("session") ?? "null") ?? askForKey(problem);
