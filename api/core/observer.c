@@ -29,6 +29,15 @@ void sandboxes_inspect_all(struct sandboxes *table, const struct tenant *scope, 
 			inspect(context, sandbox->note, &sandbox->info, sandbox->machine);
 }
 
+void sandboxes_inspect_seated(struct sandboxes *table, inspect_fn *inspect, void *context)
+{
+	scoped_lock(&table->lock);
+	struct sandbox *sandbox;
+
+	TAILQ_FOREACH(sandbox, &table->seated, seated)
+		inspect(context, sandbox->note, &sandbox->info, sandbox->machine);
+}
+
 bool sandboxes_inspect(struct sandboxes *table, const struct tenant *scope, const char *id,
 		       inspect_fn *inspect, void *context, struct error *err)
 {

@@ -29,6 +29,8 @@ static void changed(void *note, const struct sandbox_info *info)
 		gauge_release(&card->gauge);
 		card->gauge = gauge_new();
 	}
+	if (info->state == SANDBOX_STOPPED) /* no sample will come to say so */
+		card->gauge.cpu_percent = card->gauge.use.cpu_percent = 0;
 	card->vm = vm_brief_of(info);
 	buf_release(&card->as_vm);
 	buf_release(&card->as_sandbox);
@@ -106,7 +108,7 @@ bool cards_sample(struct monitor *monitor, bool is_watched)
 	struct round round = { .now = now_ms(), .is_watched = is_watched };
 	struct error gone;
 
-	sandboxes_inspect_all(table, NULL, find_due, &round);
+	sandboxes_inspect_seated(table, find_due, &round);
 	for (size_t at = 0; at < round.due.len; at += SANDBOX_ID_CHARS + 1)
 		sandboxes_inspect(table, NULL, round.due.data + at, sample, &round, &gone);
 	buf_release(&round.due);

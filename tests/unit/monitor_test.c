@@ -213,6 +213,18 @@ static json_t *printed(void (*print)(struct monitor *, const struct tenant *, st
 	return json_parse(buf_text(&text), text.len, &err);
 }
 
+static void make_busy(void *count, void *note, const struct sandbox_info *info,
+		      const struct machine *machine)
+{
+	struct gauge *gauge = &((struct card *)note)->gauge;
+
+	(void)info;
+	(void)machine;
+	gauge->has_use = true;
+	gauge->use.cpu_percent = 100;
+	++*(unsigned *)count;
+}
+
 static void the_lists_follow_the_table_and_are_bounded(NO_STATE)
 {
 	struct core core = { .sandboxes = sandboxes_new("node", NULL, NULL) };
@@ -234,6 +246,18 @@ static void the_lists_follow_the_table_and_are_bounded(NO_STATE)
 
 	assert_string_equal(json_get_text(entry, "state"), "resuming");
 	assert_true(json_is_integer(json_object_get(entry, "age_ms")));
+
+	unsigned made_busy = 0;
+
+	sandboxes_inspect_seated(core.sandboxes, make_busy, &made_busy);
+	sandboxes_inspect_all(core.sandboxes, NULL, make_busy, &made_busy);
+	assert_int_equal(made_busy, 1);
+	sandbox_set_state(all[0], SANDBOX_STOPPED);
+
+	scoped_buf stopped = { 0 };
+
+	lists_print_vms(&monitor, NULL, &stopped);
+	assert_contains(stopped.data, "\"cpu_percent\":0,");
 	for (size_t i = 1; i < ARRAY_LEN(all); i++)
 		all[i] = sandbox_enlist(core.sandboxes, &info);
 
