@@ -15,6 +15,18 @@ static bool blame_guest(const struct lasting *lasting, const char *what, struct 
 		       lasting->info->id, what, err->message);
 }
 
+void guest_note_failure(struct lasting *lasting, const struct error *err)
+{
+	const char *why = err->message;
+
+	if (err->kind == ERROR_GUEST)
+		why = "its guest failed; a pause, resume or commit that fails too will tell how";
+	else if (err->kind == ERROR_DAMAGED)
+		why = "its stored data is damaged";
+	json_decref(lasting->info->why_stopped);
+	lasting->info->why_stopped = json_text(why);
+}
+
 /* A guest that has had a link must be told if it has none now. */
 static json_t *with_network(const struct lasting *lasting, json_t *request)
 {
@@ -92,7 +104,7 @@ void guest_insist_on_deadline(struct lasting *lasting)
 	while (!guest_keep_deadline(lasting, &err) && !sandbox_has_died(lasting->sandbox)) {
 		if (now_ms() >= give_up_at) {
 			lasting->info->state = SANDBOX_STOPPED;
-			lasting->info->why_stopped = json_text(err.message);
+			guest_note_failure(lasting, &err);
 		}
 		io_pause(WAIT_FOR(RETRY_MS), &ignored);
 	}

@@ -3,6 +3,9 @@
 
 #include "api/lasting/lasting.h"
 
+/* Sets its message. Keys for dashboards see that, so it has no guest's words or names of files. */
+void guest_note_failure(struct lasting *lasting, const struct error *err);
+
 /* Makes the seated VM ready, with its network and its workspace. */
 bool guest_wake(struct lasting *lasting, const struct waking *waking, struct error *err);
 

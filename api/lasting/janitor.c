@@ -65,7 +65,7 @@ static void stop(struct lasting *lasting, const struct error *cause)
 {
 	struct error ignored;
 
-	lasting->info->why_stopped = json_text(cause->message);
+	guest_note_failure(lasting, cause);
 	lasting_store(lasting, DB_ESSENTIAL, &ignored);
 	lasting_let_go(lasting);
 }
@@ -115,8 +115,7 @@ static void wake(struct lasting *lasting)
 	} else if (life_resume(lasting, was_running ? -1 : 0, true, -1, &err)) {
 		audit(lasting, "sandbox.resume");
 	} else {
-		json_decref(info->why_stopped);
-		info->why_stopped = json_text(err.message);
+		guest_note_failure(lasting, &err);
 	}
 	/* It is shown as paused, so no later daemon may hold it to its old deadline. */
 	if (lasting->resumes_at_start && !lasting->core->is_closed) {

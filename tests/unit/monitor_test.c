@@ -1,6 +1,8 @@
 /* What the monitor is made of, without a VM. */
+#include <string.h>
 #include <sys/socket.h>
 
+#include "api/lasting/guest.h"
 #include "api/ops/cards.h"
 #include "api/ops/lists.h"
 #include "api/ops/reel.h"
@@ -276,6 +278,19 @@ static void the_lists_follow_the_table_and_are_bounded(NO_STATE)
 	sandboxes_free(core.sandboxes);
 }
 
+static void the_message_in_the_lists_has_no_words_of_a_guest(NO_STATE)
+{
+	scoped_info info = { 0 };
+	struct lasting lasting = { .info = &info };
+
+	guest_note_failure(&lasting, &(struct error){ ERROR_GUEST, "private" });
+	assert_null(strstr(json_string_value(info.why_stopped), "private"));
+	guest_note_failure(&lasting, &(struct error){ ERROR_DAMAGED, "private" });
+	assert_null(strstr(json_string_value(info.why_stopped), "private"));
+	guest_note_failure(&lasting, &(struct error){ ERROR_QUOTA, "stored_mib" });
+	assert_string_equal(json_string_value(info.why_stopped), "stored_mib");
+}
+
 static void a_vmm_that_stalls_or_lies_is_not_waited_for_or_believed(NO_STATE)
 {
 	struct vmm_counters lie = { .console_len = UINT32_MAX }, taken;
@@ -307,6 +322,7 @@ int main(void)
 		cmocka_unit_test(
 			a_reader_misses_nothing_of_many_writers_and_the_deleted_are_forgotten),
 		cmocka_unit_test(the_lists_follow_the_table_and_are_bounded),
+		cmocka_unit_test(the_message_in_the_lists_has_no_words_of_a_guest),
 		cmocka_unit_test(a_vmm_that_stalls_or_lies_is_not_waited_for_or_believed),
 	};
 
