@@ -1376,7 +1376,7 @@ components:
 
   headers:
     EventId:
-      description: Follow `/v1/events` after this to miss no later change.
+      description: Follow `/v1/events` after this to miss no later change. Some that the list already has may come again.
       schema: { $ref: "#/components/schemas/EventId" }
 
   parameters:
@@ -2308,7 +2308,7 @@ components:
         paused: { $ref: "#/components/schemas/Count" }
         failures:
           type: array
-          description: Sandboxes that could not be paused. Each is tried again.
+          description: Sandboxes that cannot be paused, or will not end by themselves, or after an undo cannot be resumed.
           items:
             additionalProperties: false
             required: [id, message]

@@ -159,6 +159,11 @@ uint64_t sandboxes_at_rest(struct sandboxes *table)
 	return count;
 }
 
+static bool wakes_on_demand(const struct sandbox_info *info)
+{
+	return info->state == SANDBOX_PAUSED && info->terms.auto_resume;
+}
+
 /* Under the lock. */
 static struct sandbox *find_settled(struct sandboxes *table, const struct tenant *scope,
 				    const char *id, bool may_wake, struct error *err)
@@ -169,8 +174,7 @@ static struct sandbox *find_settled(struct sandboxes *table, const struct tenant
 	while ((sandbox = sandboxes_find(table, scope, id, err)) && sandbox->info.is_lasting &&
 	       now_ms() < deadline) {
 		if (is_settled(sandbox)) {
-			if (!may_wake || sandbox->info.state != SANDBOX_PAUSED ||
-			    !sandbox->info.terms.auto_resume)
+			if (!may_wake || !wakes_on_demand(&sandbox->info))
 				break;
 			may_wake = false;
 			sandbox->is_wanted = true;
@@ -185,12 +189,16 @@ static struct sandbox *find_settled(struct sandboxes *table, const struct tenant
 int sandboxes_connect(struct sandboxes *table, const struct tenant *scope, const char *id,
 		      struct error *err)
 {
+	struct error refusal;
+	bool may_wake = admission_is_open(table->admission, &refusal);
 	scoped_lock(&table->lock);
-	const struct sandbox *sandbox = find_settled(table, scope, id, true, err);
+	const struct sandbox *sandbox = find_settled(table, scope, id, may_wake, err);
 
 	if (sandbox && sandbox->info.state == SANDBOX_RUNNING && sandbox->machine)
 		return machine_connect_client(sandbox->machine, err);
-	if (sandbox)
+	if (sandbox && !may_wake && wakes_on_demand(&sandbox->info))
+		*err = refusal;
+	else if (sandbox)
 		sandbox_fail_in_state(&sandbox->info, err);
 	return -1;
 }

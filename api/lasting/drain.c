@@ -4,20 +4,28 @@
 #include <sys/queue.h>
 
 #include "api/core/books.h"
+#include "api/lasting/guest.h"
 #include "api/lasting/life.h"
+#include "common/log.h"
 
 #define WORKERS 4	  /* each pause keeps a CPU and the disk busy */
 #define LOOK_AGAIN_MS 250 /* for sandboxes that were still starting, or in the queue */
 #define RETRY_AFTER SECONDS(10)
+
+/* Zeroed if the try went well. */
+struct setback {
+	char *failure;
+	int64_t retry_at;
+};
 
 /* A sandbox that it has paused, or has tried to. */
 struct charge {
 	LIST_ENTRY(charge) entry;
 	char id[SANDBOX_ID_CHARS + 1];
 	bool is_in_hand; /* a worker's */
-	bool was_paused;
-	char *failure; /* of the last try, or NULL */
-	int64_t retry_at;
+	bool was_paused, has_failed_to_resume;
+	int64_t time_left_ms;	/* when it was paused */
+	struct setback setback; /* of the last try */
 };
 
 struct drain {
@@ -55,8 +63,13 @@ static struct charge *find_charge(const struct drain *drain, const char *id)
 static void drop_charge(struct charge *charge)
 {
 	LIST_REMOVE(charge, entry);
-	free(charge->failure);
+	free(charge->setback.failure);
 	free(charge);
+}
+
+static bool is_due(const struct charge *charge)
+{
+	return !charge->is_in_hand && charge->setback.retry_at <= now_ms();
 }
 
 static bool can_be_paused(const struct sandbox_info *info)
@@ -75,7 +88,7 @@ static bool look_for_one_to_pause(void *context, const struct sandbox_info *info
 	struct search *search = context;
 	struct charge *charge = can_be_paused(info) ? find_charge(search->drain, info->id) : NULL;
 
-	if (!can_be_paused(info) || (charge && (charge->is_in_hand || charge->retry_at > now_ms())))
+	if (!can_be_paused(info) || (charge && !is_due(charge)))
 		return true;
 	if (!charge) {
 		charge = NEW(struct charge);
@@ -98,7 +111,7 @@ static struct charge *next_charge(struct drain *drain)
 				&search);
 	if (!drain->is_on)
 		LIST_FOREACH(search.found, &drain->charges, entry)
-			if (!search.found->is_in_hand)
+			if (is_due(search.found))
 				break;
 	return search.found;
 }
@@ -111,60 +124,90 @@ static void audit(const struct lasting *lasting, const char *action)
 		    lasting->info->id);
 }
 
-/* Returns why it failed, or NULL. One that was stopped at its deadline is not resumed afterwards.
- */
-static char *pause_one(struct core *core, struct charge *charge)
+/* One that was stopped at its deadline is not resumed afterwards. */
+static struct setback pause_one(struct core *core, struct charge *charge)
 {
 	struct error err;
 	scoped(lasting) *lasting = sandboxes_take_turn(core->sandboxes, NULL, charge->id, -1, &err);
 
 	if (!lasting || !can_be_paused(lasting->info))
-		return NULL;
+		return (struct setback){ 0 };
 
 	bool was_running = lasting->info->state == SANDBOX_RUNNING;
 
+	charge->time_left_ms = lasting->info->deadline - now_ms();
 	if (!life_pause(lasting, true, &err))
-		return xstrdup(life_why_not_paused(&err));
+		return (struct setback){ xasprintf("cannot be paused: %s",
+						   life_why_not_paused(&err)),
+					 now_ms() + RETRY_AFTER };
 	charge->was_paused = was_running;
+	charge->has_failed_to_resume = false;
 	audit(lasting, "sandbox.pause");
-	return NULL;
+	return (struct setback){ 0 };
 }
 
-/* False if another drain has begun meanwhile, whose end it then waits for. */
-static bool put_back(struct core *core, const struct charge *charge)
+/* A failure's message goes at a resume, so without it this is a later pause, and its tenant's. */
+static bool awaits_resume(const struct charge *charge, const struct sandbox_info *info)
 {
+	return charge->was_paused && info->state == SANDBOX_PAUSED &&
+	       (!charge->has_failed_to_resume || info->why_stopped);
+}
+
+/* Its terms know nothing of an extension, which must not be lost. */
+static int64_t timeout_after(const struct charge *charge, const struct sandbox_info *info)
+{
+	return MIN(MAX(charge->time_left_ms, info->terms.timeout_ms),
+		   SECONDS(info->tenant->quota[QUOTA_RUN_TIME_S]));
+}
+
+static struct setback put_back(struct core *core, struct charge *charge)
+{
+	static const uint64_t passing = BIT(ERROR_BUSY) | BIT(ERROR_DRAINING);
 	struct error err;
 	scoped(lasting) *lasting = sandboxes_take_turn(core->sandboxes, NULL, charge->id, -1, &err);
 
-	if (!lasting || !charge->was_paused || lasting->info->state != SANDBOX_PAUSED)
-		return true;
-	if (life_resume(lasting, 0, true, -1, &err)) {
+	if (!lasting || !awaits_resume(charge, lasting->info))
+		return (struct setback){ 0 };
+	if (life_resume(lasting, timeout_after(charge, lasting->info), true, -1, &err)) {
 		audit(lasting, "sandbox.resume");
-		return true;
+		return (struct setback){ 0 };
 	}
-	json_decref(lasting->info->why_stopped);
-	lasting->info->why_stopped = json_text(err.message);
-	return err.kind != ERROR_DRAINING;
+	guest_note_failure(lasting, &err);
+
+	char *failure =
+		xasprintf("cannot be resumed: %s", json_string_value(lasting->info->why_stopped));
+
+	if (!charge->has_failed_to_resume)
+		log_line("%s %s", charge->id, failure);
+	charge->has_failed_to_resume = true;
+	return (struct setback){ failure,
+				 passing & BIT(err.kind) ? now_ms() + RETRY_AFTER : NO_DEADLINE };
 }
 
-/* Lets go of the lock meanwhile. */
+static void forget_setback(struct charge *charge)
+{
+	free(take(charge->setback.failure));
+	charge->setback.retry_at = 0;
+}
+
+/* Lets go of the lock meanwhile, so the drain may have been turned round by the end. */
 static void see_to(struct drain *drain, struct charge *charge)
 {
-	bool pauses = drain->is_on;
+	bool was_on = drain->is_on;
 
 	charge->is_in_hand = true;
 	pthread_mutex_unlock(&drain->lock);
 
-	char *failure = pauses ? pause_one(drain->core, charge) : NULL;
-	bool is_settled = !pauses && put_back(drain->core, charge);
+	struct setback setback = (was_on ? pause_one : put_back)(drain->core, charge);
 
 	pthread_mutex_lock(&drain->lock);
-	free(charge->failure);
-	charge->failure = failure;
-	charge->retry_at = failure ? now_ms() + RETRY_AFTER : 0;
+	forget_setback(charge);
+	charge->setback = setback;
 	charge->is_in_hand = false;
-	if (is_settled)
+	if (!was_on && !setback.failure)
 		drop_charge(charge);
+	else if (was_on != drain->is_on)
+		forget_setback(charge);
 }
 
 static void *work(void *arg)
@@ -179,33 +222,34 @@ static void *work(void *arg)
 			see_to(drain, charge);
 		else if (drain->is_on)
 			cond_wait_until(&drain->changed, &drain->lock, now_ms() + LOOK_AGAIN_MS);
+		else if (!LIST_EMPTY(&drain->charges))
+			cond_wait_until(&drain->changed, &drain->lock, now_ms() + RETRY_AFTER);
 		else
 			pthread_cond_wait(&drain->changed, &drain->lock);
 	}
 	return NULL;
 }
 
+/* Whoever asks again may have mended what failed, so that is tried at once. */
 static void set_on(struct drain *drain, bool is_on)
 {
+	struct charge *charge;
+
+	LIST_FOREACH(charge, &drain->charges, entry)
+		forget_setback(charge);
 	drain->is_on = is_on;
 	admission_set_draining(drain->core->admission, is_on);
 	pthread_cond_broadcast(&drain->changed);
 }
 
-/* Whoever asks again may have mended what failed, so that is tried at once. */
 bool drain_begin(struct drain *drain, bool pauses, struct error *err)
 {
 	scoped_lock(&drain->lock);
-	struct charge *charge;
 
 	for (; pauses && drain->worker_count < WORKERS; drain->worker_count++) {
 		errno = pthread_create(&drain->workers[drain->worker_count], NULL, work, drain);
 		if (errno != 0)
 			return fail_errno(err, "cannot start a thread");
-	}
-	LIST_FOREACH(charge, &drain->charges, entry) {
-		free(take(charge->failure));
-		charge->retry_at = 0;
 	}
 	drain->pauses = pauses;
 	set_on(drain, true);
@@ -230,17 +274,32 @@ struct tally {
 	json_t *failures;
 };
 
+/* Why a sandbox does not get where the drain, or its undoing, wants it; or NULL. */
+static const char *failure_of(const struct drain *drain, const struct sandbox_info *info)
+{
+	bool is_paused = info->state == SANDBOX_PAUSED;
+
+	if (drain->is_on && !drain->pauses)
+		return info->state == SANDBOX_STOPPED && info->why_stopped
+			       ? "is stopped, and so will not end by itself"
+			       : NULL;
+
+	bool is_behind = drain->is_on ? !is_paused : is_paused && info->why_stopped;
+	const struct charge *charge = is_behind ? find_charge(drain, info->id) : NULL;
+
+	return charge ? charge->setback.failure : NULL;
+}
+
 static bool count(void *context, const struct sandbox_info *info)
 {
 	struct tally *tally = context;
 	bool is_paused = info->state == SANDBOX_PAUSED;
-	const struct charge *charge = is_paused ? NULL : find_charge(tally->drain, info->id);
+	const char *failure = failure_of(tally->drain, info);
 
 	++*(!info->is_lasting ? &tally->runs : is_paused ? &tally->paused : &tally->sandboxes);
-	if (charge && charge->failure)
-		json_array_append_new(tally->failures,
-				      json_pack("{ss so}", "id", info->id, "message",
-						json_text(charge->failure)));
+	if (failure)
+		json_array_append_new(tally->failures, json_pack("{ss so}", "id", info->id,
+								 "message", json_text(failure)));
 	return true;
 }
 

@@ -29,33 +29,42 @@ static char *summarize(const json_t *report)
 			 count_of(report, "paused"));
 }
 
+static void tell_failures(const json_t *report)
+{
+	const json_t *failure;
+	size_t i;
+
+	json_array_foreach(json_object_get(report, "failures"), i, failure)
+		log_line("%s %s", json_get_text(failure, "id") ?: "?",
+			 json_get_text(failure, "message") ?: "?");
+}
+
 static int show_report(const struct args *args, const json_t *report)
 {
 	scoped_heap char *summary = summarize(report);
 
-	if (args_value(args, OPTION_JSON))
+	if (args_value(args, OPTION_JSON)) {
 		show_json(report);
-	else
+	} else {
+		tell_failures(report);
 		show_line(summary);
+	}
 	return EXIT_SUCCESS;
 }
 
 /* It is no use waiting once all that is left has failed. */
 static bool can_go_on(const json_t *report, int64_t deadline, struct error *err)
 {
-	const json_t *failures = json_object_get(report, "failures"), *failure;
+	const json_t *failures = json_object_get(report, "failures");
 	long long left = count_of(report, "queued") + count_of(report, "runs") +
 			 count_of(report, "sandboxes");
 	bool is_stuck = left > 0 && left == (long long)json_array_size(failures);
-	size_t i;
 
 	if (is_in_state(report, "serving"))
 		return fail(err, "somebody has undone the drain, or restarted the daemon");
 	if (!is_stuck && now_ms() < deadline)
 		return true;
-	json_array_foreach(failures, i, failure)
-		log_line("%s cannot be paused: %s", json_get_text(failure, "id") ?: "?",
-			 json_get_text(failure, "message") ?: "?");
+	tell_failures(report);
 	return fail(err,
 		    "the host is not empty %s, and is still draining; `mayfly kill` ends what "
 		    "`mayfly ps` lists, and `mayfly drain --undo` takes work again",
@@ -134,9 +143,11 @@ const struct command command_drain = {
 	.forms = FORMS("[OPTIONS]", "--status", "--undo"),
 	.details =
 		"The daemon refuses new work with 503 and is no longer ready. Runs finish, those\n"
-		"in the queue too. Sandboxes are paused, or with --sandboxes wait left to end.\n"
-		"The command returns when no VM is left. The drain goes on without it, until\n"
-		"--undo or the daemon's exit. It is no error if no daemon is running.\n",
+		"in the queue too, but one that still waits for its packages or its template\n"
+		"may be refused. Sandboxes are paused, or with --sandboxes wait left to end.\n"
+		"The command returns when no VM is left but the pool's unused ones. The drain\n"
+		"goes on without it, until --undo or the daemon's exit. It is no error if no\n"
+		"daemon is running. --status names the sandboxes that --undo could not resume.\n",
 	.options = OPTIONS(OPTION_SANDBOXES, OPTION_DRAIN_TIME, OPTION_NO_WAIT, OPTION_STATUS,
 			   OPTION_UNDO, OPTION_JSON),
 	.main = drain,

@@ -78,7 +78,7 @@ def test_drain_tells_each_change_once(cli, mock):
     [
         ("--timeout 10ms", report("draining", 1), b"not empty in time"),
         ("", report("serving"), b"undone"),
-        ("", report("draining", 0, 1, failures=[{"id": "a", "message": "full"}]), b"paused: full"),
+        ("", report("draining", 0, 1, failures=[{"id": "a", "message": "fails"}]), b"a fails"),
         ("--undo --detach", None, b"stand alone"),
         ("--sandboxes kill", None, b"pause or wait"),
     ],

@@ -26,7 +26,11 @@ def assert_refused(reply):
 
 
 def test_runs_finish_sandboxes_are_paused_and_all_of_it_can_be_undone(owner, tenant):
-    sandbox = Sandbox(tenant, timeout_s=3000)
+    def limit(**quotas):
+        owner.call("PATCH", f"/v1/tenants/{tenant.name}", {"quotas": quotas})
+
+    sandbox = Sandbox(tenant, timeout_s=600, auto_resume=True, on_timeout="pause")
+    extended_to = sandbox.update(timeout_s=2400)["expires_at"]
     sandbox.sh("echo kept >/dev/shm/memory")
     assert owner.get("/readyz") == {}
     with tenant.sleeper() as run:
@@ -48,17 +52,33 @@ def test_runs_finish_sandboxes_are_paused_and_all_of_it_can_be_undone(owner, ten
     assert command.returncode == 0 and stdout.startswith(b"drained: 0 queued, 0 runs, 0 sandboxes")
     assert owner.capacity()["vms_used"] == 0 and "use" not in tenant.get("/v1/vms")["vms"][0]
     assert_refused(sandbox.request("resume"))
+    assert_refused(sandbox.request("commands", argv=["true"]))
+    assert "message" not in sandbox.about()
+
+    limit(cpu_budget_s=0)
+    drain(owner, "--undo")
+    wait_until(lambda: owner.get("/v1/drain")["failures"])
+    told = owner.cli("drain", "--status").stderr.decode()
+    assert f"{sandbox.id} cannot be resumed" in told and "cpu_budget_s" in told
+    limit(cpu_budget_s=None)
+    assert drain(owner)["failures"] == []
 
     assert drain(owner, "--undo")["state"] == "serving"
     sandbox.await_state("running")
     assert sandbox.sh("cat /dev/shm/memory") == "kept"
+    assert sandbox.about()["expires_at"] >= extended_to
     assert owner.get("/readyz") == {} and "draining" not in tenant.get("/v1/status")
     audited = [(event["actor"], event["action"]) for event in tenant.get("/v1/audit")["events"]]
     assert {("drain", "sandbox.pause"), ("drain", "sandbox.resume")} <= set(audited)
 
-    owner.call("PATCH", f"/v1/tenants/{tenant.name}", {"quotas": {"stored_mib": 0}})
+    limit(stored_mib=0)
     done = owner.cli("drain")
     assert done.returncode == 125 and f"{sandbox.id} cannot be paused" in done.stderr.decode()
     assert b"stored_mib" in done.stderr
+
+    drain(owner, "--sandboxes", "wait", "--detach")
+    sandbox.update(timeout_s=0.01)
+    done = owner.cli("drain", "--sandboxes", "wait")
+    assert done.returncode == 125 and f"{sandbox.id} is stopped" in done.stderr.decode()
     sandbox.kill()
     wait_until(lambda: drain(owner, "--status")["state"] == "drained")
