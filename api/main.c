@@ -10,6 +10,7 @@
 
 #include "api/backup/stage.h"
 #include "api/e2b/envd/bounds.h"
+#include "api/lasting/shelter.h"
 #include "api/listeners.h"
 #include "api/network/policy.h"
 #include "api/service_manager.h"
@@ -101,6 +102,8 @@ static void drain(struct daemon *daemon)
 	struct core *core = daemon->v1.core;
 
 	core_close(core, false);
+	if (core->settings.pause_on_exit && core_is_busy(core))
+		shelter_sandboxes(core);
 	while (core_is_busy(core))
 		if (take_signal(daemon, now_ms() + DRAIN_POLL_MS))
 			core_close(core, true);

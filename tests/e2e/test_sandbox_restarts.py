@@ -110,6 +110,19 @@ def test_with_pause_on_exit_no_vm_is_left_and_each_goes_on_at_the_next_start(hos
     paused.do("resume")
 
 
+def test_pause_on_exit_does_not_wait_for_runs_since_the_daemon_may_be_killed_first(host, tenant):
+    host.daemon("--pool", "0", "--pause-on-exit")
+    sandbox = Sandbox(tenant)
+    sandbox.start_counter()
+    with tenant.sleeper():
+        host.sh(f"kill -TERM {host.pid}")
+        wait_until(lambda: sandbox.about()["state"] == "paused")
+        host.kill_daemon()
+
+    host.daemon()
+    assert sandbox.count() == 1
+
+
 def test_a_forced_shutdown_kills_what_runs_and_spares_what_is_being_resumed(host, tenant):
     owner = host.daemon("--pool", "0")
     running, resuming = Sandbox(tenant), Sandbox(tenant)
