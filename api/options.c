@@ -33,6 +33,19 @@ static bool take_config(struct option *table, struct config_file *config, struct
 				 option_table_take_file(table, config, err));
 }
 
+/* A check cannot know of these: it runs outside the service, and so without its credentials. */
+static bool has_all_to_serve(const struct daemon_options *options, struct error *err)
+{
+	const struct master_key_settings *keys = &options->core.master_key;
+
+	if (!options->core.home || !options->socket)
+		return fail_as(err, ERROR_INVALID,
+			       "needs --home and --socket; `mayfly serve` gives them");
+	return keys->old != OLD_KEY_OF_HOME || keys->is_outside ||
+	       fail(err, "--old-master-key " MASTER_KEY_OF_HOME
+			 " needs the new key, as --master-key FILE");
+}
+
 bool daemon_options_parse(struct daemon_options *options, int argc, char **argv, struct error *err)
 {
 	struct core_settings *core = &options->core;
@@ -92,10 +105,9 @@ bool daemon_options_parse(struct daemon_options *options, int argc, char **argv,
 	    !take_config(table, &options->config, err))
 		return false;
 	settle_network(options);
-	if (!master_key_find(&core->master_key, master_key, old_master_key, err))
-		return daemon_options_blame(options, err);
-	return options->check_only || (core->home && options->socket) ||
-	       fail_as(err, ERROR_INVALID, "needs --home and --socket; `mayfly serve` gives them");
+	return (master_key_find(&core->master_key, master_key, old_master_key, err) &&
+		(options->check_only || has_all_to_serve(options, err))) ||
+	       daemon_options_blame(options, err);
 }
 
 void daemon_options_release(struct daemon_options *options)

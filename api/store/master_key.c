@@ -61,8 +61,7 @@ bool master_key_find(struct master_key_settings *settings, const char *path, con
 		return true;
 	if (streq(old_file, MASTER_KEY_OF_HOME)) {
 		settings->old = OLD_KEY_OF_HOME;
-		return file || fail(err, "--old-master-key " MASTER_KEY_OF_HOME
-					 " needs the new key, as --master-key FILE");
+		return true;
 	}
 	settings->old = OLD_KEY_OUTSIDE;
 	return read_key(AT_FDCWD, old_file, &settings->old_key, err) &&

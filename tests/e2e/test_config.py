@@ -115,6 +115,14 @@ def test_an_option_wins_over_the_file_but_does_not_hide_its_mistakes(check):
     assert check("pool = many\n", "--pool", "1").startswith("FILE:1: ")
 
 
+def test_a_check_trusts_that_the_service_gets_its_new_key_as_a_credential(check, tmp_path):
+    assert check("old-master-key = home\n") == ""
+    command = [BUILD / "bin/mayflyd", "--config", tmp_path / "mayfly.conf"]
+    command += ["--home", "/dev/null/home", "--socket", "/dev/null/socket"]
+    said = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "mayfly.conf:1: " in said and "needs the new key" in said
+
+
 def test_what_the_file_names_is_brought_into_an_emulated_host(cli):
     config = cli.write("conf", b"listen = 8443\ntls-cert = /a.pem\ntls-key = /key.pem\n")
     cli.start("serve", "--accel", "emulated", "--config", config, "--tls-cert", "b.pem")
