@@ -26,8 +26,9 @@ needs_emulation() {
 	[ ! -e "$host/dev/kvm" ] || ! grep -qE '^flags.*\<(vmx|svm)\>' "$host/proc/cpuinfo"
 }
 
-is_debian_or_ubuntu() {
-	grep -qsE '^ID(_LIKE)?=.*\<(debian|ubuntu)\>' "$host/etc/os-release"
+# is_like PATTERN
+is_like() {
+	grep -qsE "^ID(_LIKE)?=.*\\<($1)\\>" "$host/etc/os-release"
 }
 
 # Older ones lack libraries and kernel headers that we use, and the keys of Debian's archive.
@@ -46,6 +47,17 @@ check_release() {
 	esac
 }
 
+# On Ubuntu any chromedriver will do, since a snap cannot be installed everywhere.
+test_groups() {
+	local groups='build|guest|emulation|checks|test'
+	if ! is_like ubuntu; then
+		groups+='|browser'
+	elif ! is_present chromedriver; then
+		groups+='|snap'
+	fi
+	echo "$groups"
+}
+
 # Prints the package and its sign for each line of the groups that the mode needs.
 wanted() {
 	local groups
@@ -55,11 +67,10 @@ wanted() {
 		if needs_emulation; then groups+='|emulation'; fi
 		;;
 	install) groups='build|guest|emulation' ;;
-	test) groups='build|guest|emulation|test' ;;
-	test-packages) groups='build|guest|emulation|test|packages' ;;
-	go) groups='build|guest|emulation|test|go' ;;
-	bench) groups='build|guest|emulation|test|bench' ;;
-	lint) groups='build|test|lint' ;;
+	test) groups=$(test_groups) ;;
+	test-packages) groups="$(test_groups)|packages" ;;
+	go | bench) groups="$(test_groups)|$mode" ;;
+	lint) groups='build|checks|lint' ;;
 	esac
 	sed -nE "s/^($groups) +//p" "$here/packages.list"
 }
@@ -141,7 +152,7 @@ run | install | test | test-packages | go | bench | lint) ;;
 esac
 
 missing=()
-if is_debian_or_ubuntu; then
+if is_like 'debian|ubuntu'; then
 	check_release
 	mapfile -t missing < <(missing_by_dpkg)
 else

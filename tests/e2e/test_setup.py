@@ -131,6 +131,24 @@ def test_each_mode_installs_its_own_packages(host, mode, expected):
 
 
 @pytest.mark.parametrize(
+    ("name", "mode", "has_driver", "expected"),
+    [
+        ("debian", "test", False, "chromium chromium-driver"),
+        ("ubuntu", "test", False, "chromium-chromedriver"),
+        ("ubuntu", "test", True, ""),
+        ("debian", "lint", False, ""),
+    ],
+)
+def test_the_browser_has_the_releases_own_name(host, name, mode, has_driver, expected):
+    host.write("etc/os-release", f"ID={name}")
+    host.lack("chromium", "chromium-driver", "chromium-chromedriver")
+    if has_driver:
+        host.link("bin/chromedriver", MOCK)
+    assert host.set_up(mode)[0] == 0
+    assert host.installed() == expected.split()
+
+
+@pytest.mark.parametrize(
     ("flags", "has_device", "emulated"),
     [("vmx", True, False), ("svm", True, False), ("svm", False, True), ("svm_lock", True, True)],
 )
@@ -191,7 +209,7 @@ def test_another_platform_learns_why_it_cannot_work(host, platform):
 def test_another_distribution_learns_what_to_install_and_then_goes_on(host):
     host.write("etc/os-release", "ID=fedora")
     listed = (SETUP / "packages.list").read_text()
-    programs = set(re.findall(r"^(?:build|test|lint) +\S+ +([\w-]+)$", listed, re.MULTILINE))
+    programs = set(re.findall(r"^(?:build|checks|lint) +\S+ +([\w-]+)$", listed, re.MULTILINE))
     for tool in programs - {"shellcheck"} | {"python3"}:
         host.link(f"bin/{tool}", MOCK)
     status, output = host.set_up("lint")
