@@ -73,7 +73,7 @@ describe() {
 		render "$script.sh" >"$root/DEBIAN/$script"
 		chmod 755 "$root/DEBIAN/$script"
 	done
-	echo /etc/mayfly/mayfly.conf >"$root/DEBIAN/conffiles"
+	(cd "$root" && find etc -type f -printf '/%p\n' | LC_ALL=C sort) >"$root/DEBIAN/conffiles"
 	(cd "$root" && find usr -type f -print0 | LC_ALL=C sort -z | xargs -0 md5sum) \
 		>"$root/DEBIAN/md5sums"
 }
@@ -81,6 +81,7 @@ describe() {
 DESTDIR=$root PREFIX=/usr SYSCONFDIR=/etc packaging/install.sh "${@:2}"
 mkdir "$root/DEBIAN"
 echo "$protocol" >"$root/usr/lib/mayfly/vmm-protocol"
+install -m 755 packaging/debian/empty-host.sh "$root/usr/lib/mayfly/empty-host"
 strip_programs
 follow_debian_policy
 add_licenses

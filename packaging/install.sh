@@ -19,6 +19,7 @@ prefix=${PREFIX%/}
 own=$prefix/lib/mayfly
 docs=$prefix/share/doc/mayfly
 config=$SYSCONFDIR/mayfly/mayfly.conf
+needrestart=$SYSCONFDIR/needrestart/conf.d/mayfly.conf
 manual=$prefix/share/man/man1
 
 public_programs=(mayfly mayflyd mayfly-firecracker)
@@ -101,6 +102,7 @@ install_for_system() {
 		write "$prefix/${places[$file]}" <"packaging/$file"
 	done
 	[ -e "$DESTDIR$config" ] || write "$config" <packaging/mayfly.conf
+	write "$needrestart" <packaging/needrestart.conf
 }
 
 check_writable() {
@@ -117,7 +119,7 @@ uninstall() {
 	for name in "${places[@]}"; do
 		rm -f "$DESTDIR$prefix/$name"
 	done
-	rm -rf "$DESTDIR$own" "$DESTDIR$docs"
+	rm -rf "$DESTDIR$own" "$DESTDIR$docs" "$DESTDIR$needrestart"
 	say "removed from $DESTDIR$prefix; $config and every daemon's data stay"
 }
 

@@ -4,10 +4,7 @@ set -e
 if [ "$1" = remove ]; then
 	if [ -z "$DPKG_ROOT" ] && [ -d /run/systemd/system ]; then
 		# Paused, sandboxes are there again after a new installation.
-		if [ -S /run/mayfly/api.sock ]; then
-			env -i MAYFLY_SOCKET=/run/mayfly/api.sock /usr/lib/mayfly/bin/mayfly drain --timeout 10m ||
-				echo "mayfly: sandboxes that could not be paused end now" >&2
-		fi
+		/usr/lib/mayfly/empty-host || echo "mayfly: sandboxes that could not be paused end now" >&2
 		deb-systemd-invoke stop mayfly.service mayfly-vms.service
 	fi
 

@@ -53,6 +53,13 @@ def test_the_units_name_the_prefix_and_not_the_staging_folder(prefix):
         assert not re.search("@[A-Z]+@", text)
 
 
+def test_needrestart_is_told_to_spare_the_vms_and_only_them(prefix):
+    spared = "do $ARGV[0]; for $re (keys %{$nrconf{override_rc}}) { print grep /$re/, @ARGV }"
+    units = [unit.name for unit in (prefix / "lib/systemd/system").iterdir()]
+    setting = prefix / "etc/needrestart/conf.d/mayfly.conf"
+    assert output("perl", "-e", spared, setting, *units) == "mayfly-vms.service"
+
+
 def test_a_second_install_and_an_uninstall_leave_the_config_alone(tmp_path):
     config = Path(f"{tmp_path}{PREFIX}/etc/mayfly/mayfly.conf")
     without_assets = ["ASSETS=", "EMULATED_HOST_ASSETS="]

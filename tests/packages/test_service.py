@@ -7,12 +7,14 @@ from contextlib import closing
 import pytest
 import readme
 from debs import DEBS, make_light_deb
+from host import wait_until
 from system import System
 
 ASSETS = "/usr/lib/mayfly/share/mayfly"
 CONFIG = "/etc/mayfly/mayfly.conf"
 EXAMPLE = "/usr/share/doc/mayfly/examples/sales"
 GATE = "[Service]\nExecStartPre=sh -c 'until [ -e /run/gate ]; do sleep 0.1; done'\n"
+SCRIPTS = "/var/lib/dpkg/info/mayfly"
 VMS = "/sys/fs/cgroup/mayfly.slice/mayfly-vms.service/mayfly-vms"
 
 
@@ -137,6 +139,14 @@ def test_an_upgrade_restarts_nothing_while_the_config_is_wrong(system, running, 
     running.check()
 
 
+def test_nor_while_it_names_a_file_that_the_unit_hides(system):
+    daemon = system.daemon_pid()
+    system.sh(f"head -c 32 /dev/urandom >/root/key; sed -i '$c master-key = /root/key' {CONFIG}")
+    status, _, stderr = system.try_sh("dpkg --configure mayfly")
+    assert status != 0 and "cannot open the master key /root/key" in stderr
+    assert system.daemon_pid() == daemon
+
+
 def test_sandboxes_outlast_an_upgrade(system, running, paused):
     daemon, vmms = system.daemon_pid(), lasting_vmms(system)
     (DEBS / "old.erofs").unlink()
@@ -154,11 +164,19 @@ def test_new_vms_start_after_an_upgrade(system):
     assert status_of(system)["jail"]["complete"]
 
 
-def test_an_upgrade_to_another_protocol_pauses_sandboxes_first(system, running):
-    system.sh("""echo 0 >/usr/lib/mayfly/vmm-protocol
-        DPKG_ROOT= /var/lib/dpkg/info/mayfly.preinst upgrade""")
+def test_an_upgrade_that_is_given_up_undoes_its_drain_and_restarts_nothing(system, running):
+    daemon = system.daemon_pid()
+    system.sh("echo 0 >/usr/lib/mayfly/vmm-protocol")
+    system.sh(f"{SCRIPTS}.preinst upgrade")
+    assert running.state() == "paused" and status_of(system)["draining"]
+    system.sh(f"{SCRIPTS}.postinst abort-upgrade")
+    assert "draining" not in status_of(system) and system.daemon_pid() == daemon
+    wait_until(lambda: running.state() == "running")
+
+
+def test_an_upgrade_to_another_protocol_pauses_sandboxes_even_if_no_daemon_runs(system, running):
+    system.sh("systemctl stop mayfly; dpkg --install /mnt/new.deb")
     assert running.state() == "paused"
-    system.sh("systemctl restart mayfly")
     system.sh(f"mayfly resume {running.id}")
     check_goes_on(running)
 
@@ -166,8 +184,9 @@ def test_an_upgrade_to_another_protocol_pauses_sandboxes_first(system, running):
 def test_purging_pauses_sandboxes_and_keeps_the_data(system, running):
     system.sh(f"touch {ASSETS}/data.erofs; rm /etc/mayfly/network.json")
     assert "/var/lib/mayfly stays" in system.sh("dpkg --purge mayfly")
-    system.sh("""for path in /usr/lib/mayfly /usr/bin/mayfly /etc/mayfly /run/mayfly; do
-        test ! -e $path; done; test -s /var/lib/mayfly/mayfly.db; ! pgrep '^mayfly'""")
+    gone = "/usr/lib/mayfly /usr/bin/mayfly /etc/mayfly /etc/needrestart /run/mayfly"
+    system.sh(f"for path in {gone}; do test ! -e $path; done")
+    system.sh("test -s /var/lib/mayfly/mayfly.db; ! pgrep '^mayfly'")
     system.sh("dpkg --install /mnt/new.deb")
     assert running.state() == "paused"
     system.sh(f"mayfly resume {running.id}")

@@ -1,0 +1,29 @@
+#!/bin/sh
+# For the package's scripts: pauses every sandbox of the system's daemon, or fails.
+# With --undo, takes that back, unless the operator had drained the host already.
+set -e
+
+socket=/run/mayfly/api.sock
+our_mark=/run/mayfly/drained-by-dpkg
+vms=/sys/fs/cgroup/mayfly.slice/mayfly-vms.service/mayfly-vms
+
+drain() {
+	env -i MAYFLY_SOCKET=$socket /usr/lib/mayfly/bin/mayfly drain "$@"
+}
+
+if [ "$1" = --undo ]; then
+	[ ! -e $our_mark ] || drain --undo
+	rm -f $our_mark
+	exit
+fi
+
+# Sandboxes run on while the daemon is stopped, and only a daemon can pause them.
+if grep -qs '^populated 1' $vms/vm-*/cgroup.events; then
+	systemctl start mayfly.service
+	[ -S $socket ]
+fi
+
+if [ -S $socket ]; then
+	case $(drain --status) in serving*) : >$our_mark ;; esac
+	drain --timeout 10m
+fi
