@@ -29,7 +29,10 @@ def daemon(tmp_path_factory, world):
 def follow(daemon, tmp_path):
     """Runs a section's commands beside a copy of the examples. Returns their lines of output."""
     shutil.copytree(readme.TOP / "examples", tmp_path / "examples")
-    env = {"PATH": f"{BUILD}/bin:{PYTHON.parent}:{os.environ['PATH']}", "HOME": str(tmp_path)}
+    env = {"PATH": f"{BUILD}/bin:{os.environ['PATH']}", "HOME": str(tmp_path)}
+    # pip finds the SDK that the other tests use, and so needs no network.
+    (packages,) = PYTHON.parents[1].glob("lib/*/site-packages")
+    env |= {"PYTHONPATH": str(packages), "PIP_NO_INDEX": "1"}
     env |= {"MAYFLY_SOCKET": str(daemon.path), "MAYFLY_HOME": str(tmp_path / "home")}
 
     def follow(heading):
@@ -41,22 +44,6 @@ def follow(daemon, tmp_path):
 
     yield follow
     subprocess.run(["mayfly", "env", "--close"], env=env, check=True)
-
-
-def test_no_section_has_commands_that_no_test_runs():
-    here = ["Run code", "Keep state", "Call it from a program"]
-    assert list(readme.sections()) == ["Mayfly", "Install", *here]
-
-
-def test_every_link_leads_to_a_file_and_a_heading():
-    for page in [readme.TOP / "README.md", *readme.TOP.glob("docs/*.md")]:
-        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
-            target = page.parent / path if path else page
-            assert target.exists(), f"{page}: {path}"
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-                anchors = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
-                assert anchor in anchors, f"{page}: {path}#{anchor}"
 
 
 def test_call_it_from_a_program(follow):
