@@ -85,6 +85,14 @@ static void transmitter_interrupts_once_each_time_that_it_empties(void **state)
 	}
 }
 
+static void open_port(struct serial *serial)
+{
+	serial_write(serial, UART_FCR, UART_FCR_CLEAR_RCVR);
+	serial_write(serial, UART_MCR, UART_MCR_OUT2);
+	serial_write(serial, UART_IER, UART_IER_RDI);
+	serial_write(serial, UART_MCR, UART_MCR_OUT2 | UART_MCR_RTS | UART_MCR_DTR);
+}
+
 static void input_waits_for_a_driver_and_then_arrives_whole(void **state)
 {
 	struct rig *rig = *state;
@@ -95,11 +103,30 @@ static void input_waits_for_a_driver_and_then_arrives_whole(void **state)
 	assert_int_equal(write(rig->terminal, typed, sizeof(typed)), sizeof(typed));
 	close_fd(&rig->terminal);
 	assert_false(take_edge(rig));
-	serial_write(&rig->serial, UART_FCR, UART_FCR_CLEAR_RCVR);
-	serial_write(&rig->serial, UART_IER, UART_IER_RDI);
+
+	/* An early console raises two lines, and Linux's probe enables every interrupt. */
+	serial_write(&rig->serial, UART_MCR, UART_MCR_RTS | UART_MCR_DTR);
+	serial_write(&rig->serial, UART_IER, 0x0f);
+	serial_write(&rig->serial, UART_IER, 0);
+	open_port(&rig->serial);
 	while (take_edge(rig))
 		while (serial_read(&rig->serial, UART_IIR) == UART_IIR_RDI)
 			assert_int_equal(serial_read(&rig->serial, UART_RX), typed[got++]);
+	assert_int_equal(got, sizeof(typed));
+}
+
+static void driver_that_gives_up_on_a_flood_is_interrupted_again(void **state)
+{
+	struct rig *rig = *state;
+	uint8_t typed[KiB(1)] = { 0 };
+	size_t got = 0;
+
+	assert_int_equal(write(rig->terminal, typed, sizeof(typed)), sizeof(typed));
+	open_port(&rig->serial);
+	while (take_edge(rig))
+		for (int i = 0; i < 100 && serial_read(&rig->serial, UART_IIR) == UART_IIR_RDI;
+		     i++, got++)
+			serial_read(&rig->serial, UART_RX);
 	assert_int_equal(got, sizeof(typed));
 }
 
@@ -233,6 +260,7 @@ int main(void)
 		TEST(serial_port_passes_linuxs_probe_for_a_16550a),
 		TEST(transmitter_interrupts_once_each_time_that_it_empties),
 		TEST(input_waits_for_a_driver_and_then_arrives_whole),
+		TEST(driver_that_gives_up_on_a_flood_is_interrupted_again),
 		TEST(reader_that_stalls_loses_the_excess_and_holds_nobody_up),
 		TEST(loop_sends_all_that_a_vcpu_writes),
 		TEST(ctrl_alt_del_comes_in_the_code_set_that_the_driver_chose),

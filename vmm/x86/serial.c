@@ -33,17 +33,33 @@ static uint8_t cause(const struct serial *serial)
 	return UART_IIR_NO_INT;
 }
 
-/* After every change. The interrupt is an edge, and a driver goes on until no cause is left. */
+/* Linux enables interrupts while it probes too, but raises both lines only for an open port. */
+static bool wants_input(const struct serial *serial)
+{
+	return is_set(serial, UART_IER, UART_IER_RDI) && is_set(serial, UART_MCR, UART_MCR_OUT2) &&
+	       is_set(serial, UART_MCR, UART_MCR_RTS) && !is_set(serial, UART_MCR, UART_MCR_LOOP);
+}
+
+static bool refill(struct serial *serial)
+{
+	if (!serial->console || serial->registers.received_count > 0 || !wants_input(serial))
+		return false;
+	serial->registers.received_count = (uint8_t)console_take(
+		serial->console, serial->registers.received, SERIAL_FIFO_BYTES);
+	return serial->registers.received_count > 0;
+}
+
+/*
+ * After every change. The interrupt is an edge. Each refill makes a new one, since a driver gives
+ * up on a cause that never seems to end.
+ */
 static void update(struct serial *serial)
 {
 	bool was_interrupting = serial->is_interrupting;
+	bool has_refilled = refill(serial);
 
-	if (serial->console && serial->registers.received_count == 0 &&
-	    is_set(serial, UART_IER, UART_IER_RDI) && !is_set(serial, UART_MCR, UART_MCR_LOOP))
-		serial->registers.received_count = (uint8_t)console_take(
-			serial->console, serial->registers.received, SERIAL_FIFO_BYTES);
 	serial->is_interrupting = cause(serial) != UART_IIR_NO_INT;
-	if (serial->is_interrupting && !was_interrupting)
+	if (has_refilled || (serial->is_interrupting && !was_interrupting))
 		loop_ring(serial->irq_fd);
 }
 

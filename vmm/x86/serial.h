@@ -26,8 +26,8 @@ struct serial {
 };
 
 /*
- * `console` gets what is sent. Its input waits until the guest asks for interrupts for that, so
- * none is lost to a driver that empties the FIFO as it starts.
+ * `console` gets what is sent. Its input waits until the guest asks for interrupts for that and
+ * raises OUT2 and RTS, so none is lost to a driver that empties the FIFO as it starts.
  */
 void serial_attach(struct serial *serial, struct console *console);
 
