@@ -34,6 +34,17 @@ static bool read_header(int fd, uint16_t machine, Elf64_Ehdr *header, struct err
 	return true;
 }
 
+static bool check_is_kernel(const Elf64_Phdr *segments, size_t count, struct error *err)
+{
+	for (size_t i = 0; i < count; i++)
+		if (segments[i].p_type == PT_INTERP || segments[i].p_type == PT_TLS)
+			return fail(
+				err,
+				"it is an ordinary program, with a %s segment; expected a vmlinux",
+				segments[i].p_type == PT_TLS ? "PT_TLS" : "PT_INTERP");
+	return true;
+}
+
 bool elf_load(const struct guest_mem *mem, int fd, uint16_t machine, guest_addr_t lowest,
 	      struct loaded_elf *loaded, struct error *err)
 {
@@ -42,7 +53,8 @@ bool elf_load(const struct guest_mem *mem, int fd, uint16_t machine, guest_addr_
 	bool has_entry = false;
 
 	if (!read_header(fd, machine, &header, err) ||
-	    !read_part(fd, segments, header.e_phnum * sizeof(*segments), header.e_phoff, err))
+	    !read_part(fd, segments, header.e_phnum * sizeof(*segments), header.e_phoff, err) ||
+	    !check_is_kernel(segments, header.e_phnum, err))
 		return false;
 
 	*loaded = (struct loaded_elf){ .entry = GUEST_ADDR(header.e_entry) };

@@ -153,6 +153,8 @@ static void kernel_with_a_wrong_field_is_refused_with_the_reason(void **state)
 		{ FIELD(segment[0].p_paddr), UINT64_MAX - 9, "does not fit" },
 		{ FIELD(segment[0].p_memsz), UINT64_MAX, "does not fit" },
 		{ FIELD(segment[0].p_filesz), 101, "does not fit" },
+		{ FIELD(segment[1].p_type), PT_INTERP, "ordinary program, with a PT_INTERP" },
+		{ FIELD(segment[1].p_type), PT_TLS, "ordinary program, with a PT_TLS" },
 		{ FIELD(segment[0].p_offset), GiB(1), "cut short" },
 	};
 
