@@ -167,6 +167,21 @@ static void statistics_are_kept_and_asked_for_again_also_by_a_clone(void **state
 		driver_wait(clone);
 }
 
+static void statistics_come_however_often_the_target_changes(void **state)
+{
+	static const struct virtio_balloon_stat stat = { VIRTIO_BALLOON_S_MEMFREE, 42 };
+	struct rig *rig = *state;
+	int64_t deadline = now_ms() + PATIENCE;
+
+	start_balloon(rig);
+	offer(rig, STATISTICS, &stat, sizeof(stat));
+	while (take_used(rig, STATISTICS) < 0) {
+		assert_true(now_ms() < deadline);
+		assert_true(balloon_tune(rig->driver->device, &full_balloon, &rig->err));
+		loop_turn(rig->driver->host.loop, now_ms() + 50);
+	}
+}
+
 static void queues_follow_the_features_that_the_driver_took(void **state)
 {
 	struct rig *rig = *state;
@@ -399,6 +414,7 @@ int main(void)
 		TEST(inflating_frees_the_pages_named_and_no_others),
 		TEST(balloon_tells_its_target_and_hears_its_size),
 		TEST(statistics_are_kept_and_asked_for_again_also_by_a_clone),
+		TEST(statistics_come_however_often_the_target_changes),
 		TEST(queues_follow_the_features_that_the_driver_took),
 		TEST(frames_keep_their_headers_both_ways),
 		TEST(driver_that_merges_no_buffers_loses_only_what_is_too_long),

@@ -19,6 +19,7 @@ struct balloon {
 
 	/* The guest refills its buffer of statistics when it gets that back. */
 	struct watch timer; /* -1 without statistics */
+	uint32_t interval_seconds;
 	bool is_due;
 	struct {
 		uint16_t is_held, head;
@@ -193,6 +194,17 @@ static bool add_timer(struct balloon *balloon, struct error *err)
 	return loop_add(balloon->device.host.loop, &balloon->timer, EPOLLIN, err);
 }
 
+/* Setting a timer restarts it, so frequent changes of the target would starve the statistics. */
+static void set_interval(struct balloon *balloon, uint32_t seconds)
+{
+	struct timespec interval = { .tv_sec = seconds };
+
+	if (seconds != balloon->interval_seconds)
+		timerfd_settime(balloon->timer.fd, 0, &(struct itimerspec){ interval, interval },
+				NULL);
+	balloon->interval_seconds = seconds;
+}
+
 struct virtio_device *balloon_new(const struct virtio_host *host, struct mem_delta *delta,
 				  const struct vmm_balloon *setting, struct error *err)
 {
@@ -219,16 +231,13 @@ bool balloon_tune(struct virtio_device *device, const struct vmm_balloon *settin
 		  struct error *err)
 {
 	struct balloon *balloon = balloon_of(device);
-	struct timespec interval = { .tv_sec = setting->statistics_seconds };
 	uint32_t pages = (uint32_t)(MiB(setting->target_mib) / GUEST_PAGE);
 
 	if (MiB(setting->target_mib) > device->host.mem->len)
 		return fail(err, "the balloon's target is more than the VM's memory");
 	if ((setting->statistics_seconds > 0) != (balloon->timer.fd >= 0))
 		return fail(err, "the balloon's statistics cannot be turned on or off after boot");
-	if (balloon->timer.fd >= 0)
-		timerfd_settime(balloon->timer.fd, 0, &(struct itimerspec){ interval, interval },
-				NULL);
+	set_interval(balloon, setting->statistics_seconds);
 	virtio_change_config(device, &balloon->config.num_pages, &pages, sizeof(pages));
 	return true;
 }
