@@ -81,6 +81,23 @@ static void bytes_written_before_the_guest_accepts_arrive(void **state)
 	assert_true(connection->was_reset);
 }
 
+static void caller_that_gives_up_on_a_silent_guest_frees_its_room(void **state)
+{
+	struct vsock_guest *guest = *state;
+	struct virtio_device *device = guest->driver->device;
+	int hasty, patient;
+
+	guest->appetite = 0;
+	vsock_connect(device, socket_pair(&hasty), GUEST_PORT);
+	close_fd(&hasty);
+	vsock_connect(device, socket_pair(&patient), GUEST_PORT);
+	vsock_guest_run(guest);
+	assert_int_equal(vsock_room(device), VSOCK_CONNECTIONS_MAX - 1);
+	close_fd(&patient);
+	vsock_guest_run(guest);
+	assert_int_equal(vsock_room(device), VSOCK_CONNECTIONS_MAX);
+}
+
 static void refusal_closes_the_socket(void **state)
 {
 	struct connection *connection = vsock_guest_connect(*state, GUEST_PORT + 1);
@@ -343,6 +360,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(bytes_arrive_whole_both_ways),
 		TEST(bytes_written_before_the_guest_accepts_arrive),
+		TEST(caller_that_gives_up_on_a_silent_guest_frees_its_room),
 		TEST(refusal_closes_the_socket),
 		TEST(guest_that_does_not_read_stops_the_host_at_its_window),
 		TEST(host_that_does_not_read_stops_the_guest),

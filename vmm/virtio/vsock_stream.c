@@ -144,14 +144,6 @@ void vsock_stream_receive(struct vsock_stream *stream, const struct virtio_vsock
 		reset(stream);
 }
 
-void vsock_stream_on_socket(struct vsock_stream *stream, uint32_t events)
-{
-	stream->readable |= (events & (EPOLLIN | EPOLLHUP | EPOLLERR)) != 0;
-	stream->hung_up |= (events & (EPOLLHUP | EPOLLERR)) != 0;
-	if (backlog_len(&stream->to_host) > 0)
-		flush(stream);
-}
-
 /* From the host to the guest. */
 
 static void refill(struct vsock_stream *stream)
@@ -169,6 +161,25 @@ static void refill(struct vsock_stream *stream)
 		stream->readable = false;
 	else
 		stream->host_ended = true;
+}
+
+/* A caller that wrote before it hung up is still owed the delivery. */
+static void drop_if_abandoned(struct vsock_stream *stream)
+{
+	if (!stream->hung_up || (stream->phase != VSOCK_NEW && stream->phase != VSOCK_CONNECTING))
+		return;
+	refill(stream);
+	if (stream->host_ended)
+		reset(stream);
+}
+
+void vsock_stream_on_socket(struct vsock_stream *stream, uint32_t events)
+{
+	stream->readable |= (events & (EPOLLIN | EPOLLHUP | EPOLLERR)) != 0;
+	stream->hung_up |= (events & (EPOLLHUP | EPOLLERR)) != 0;
+	if (backlog_len(&stream->to_host) > 0)
+		flush(stream);
+	drop_if_abandoned(stream);
 }
 
 /* A guest that claims to have taken more than it was sent gets nothing. */
