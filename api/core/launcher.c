@@ -20,7 +20,7 @@ static const char *const feature_names[JAIL_FEATURE_COUNT] = {
 };
 
 struct launcher {
-	char *cgroup; /* or NULL */
+	char *argument; /* or NULL */
 	struct launcher_hello hello;
 	struct jail_survey survey; /* the first process's */
 	struct jail_gap gaps[JAIL_FEATURE_COUNT + 1];
@@ -49,7 +49,7 @@ static bool spawn(struct launcher *launcher, struct error *err)
 	posix_spawn_file_actions_adddup2(&actions, theirs, STDIN_FILENO);
 	posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
 	errno = posix_spawn(&launcher->pid, path, &actions, NULL,
-			    (char *[]){ path, launcher->cgroup, NULL }, (char *[]){ NULL });
+			    (char *[]){ path, launcher->argument, NULL }, (char *[]){ NULL });
 	posix_spawn_file_actions_destroy(&actions);
 	if (errno != 0)
 		return fail_errno(err, "cannot start %s", path);
@@ -112,7 +112,7 @@ struct launcher *launcher_start(const struct jail_settings *settings, struct err
 		.version = VMM_PROTOCOL_VERSION,
 		.uids = { (uint32_t)settings->first_uid, (uint32_t)settings->uid_count },
 	};
-	launcher->cgroup = (char *)settings->cgroup;
+	launcher->argument = settings->shares_cgroup ? "--share-cgroup" : (char *)settings->cgroup;
 	launcher->sock = -1;
 	pthread_mutex_init(&launcher->lock, NULL);
 	if (!start_process(launcher, &launcher->survey, err))

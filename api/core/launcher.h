@@ -10,6 +10,7 @@ struct jail_settings {
 	bool required; /* anything missing is fatal */
 	uint64_t first_uid, uid_count;
 	const char *cgroup; /* the folder of one that is lent for the VMs, or NULL */
+	bool shares_cgroup; /* the VMs stay in ours instead, and no cgroup is touched */
 };
 
 /* A part of the jail that this host does not give. */

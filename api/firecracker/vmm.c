@@ -85,8 +85,10 @@ static bool await(const struct vmm *vmm, int sock, const struct vmm_call *call, 
 /* The request is waiting before the VMM exists, so that has an owner whenever we may die. */
 static bool launch(struct vmm *vmm, const struct vmm_call *making, struct error *err)
 {
+	/* The limits are our caller's, who knows whether drives and snapshots take memory. */
 	const struct jail_settings jail = { .first_uid = JAIL_FIRST_UID_DEFAULT,
-					    .uid_count = JAIL_UID_COUNT_DEFAULT };
+					    .uid_count = JAIL_UID_COUNT_DEFAULT,
+					    .shares_cgroup = true };
 
 	vmm->launcher = launcher_start(&jail, err);
 

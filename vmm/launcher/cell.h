@@ -15,6 +15,7 @@ struct prison {
 	uint64_t features;
 	struct uids uids;
 	const char *lent_cgroup; /* or NULL */
+	bool shares_cgroup;	 /* cells stay in the launcher's, and there is no tree */
 	struct cgroup_tree tree;
 };
 

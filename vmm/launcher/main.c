@@ -6,7 +6,7 @@
  * It is small and has one thread, so cloning it is quick and safe, and a VMM never starts from a
  * copy of the daemon's memory.
  *
- * Usage: mayfly-launcher [CGROUP]
+ * Usage: mayfly-launcher [CGROUP | --share-cgroup]
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -170,7 +170,10 @@ static void serve(struct launcher *launcher, struct error *err)
 
 int main(int argc, char **argv)
 {
-	struct launcher launcher = { .prison.lent_cgroup = argc > 1 ? argv[1] : NULL,
+	bool shares_cgroup = argc > 1 && strcmp(argv[1], "--share-cgroup") == 0;
+	struct launcher launcher = { .prison.lent_cgroup =
+					     argc > 1 && !shares_cgroup ? argv[1] : NULL,
+				     .prison.shares_cgroup = shares_cgroup,
 				     .prison.tree.fd = -1,
 				     .epoll_fd = epoll_create1(EPOLL_CLOEXEC) };
 	struct cell *cell;

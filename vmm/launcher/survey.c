@@ -101,8 +101,9 @@ bool survey_host(struct prison *prison, struct jail_survey *survey, struct error
 	}
 
 	/* Some of the controllers are better than none. */
-	if (!cgroup_tree_open(&prison->tree, prison->lent_cgroup, &cause) ||
-	    !cgroup_tree_is_whole(&prison->tree, &cause))
+	if (!prison->shares_cgroup &&
+	    (!cgroup_tree_open(&prison->tree, prison->lent_cgroup, &cause) ||
+	     !cgroup_tree_is_whole(&prison->tree, &cause)))
 		note_missing(survey, JAIL_CGROUP, &cause);
 	if (prison->tree.fd < 0)
 		hoped &= ~BIT(JAIL_CGROUP);
@@ -111,7 +112,7 @@ bool survey_host(struct prison *prison, struct jail_survey *survey, struct error
 		return false;
 	if (!(prison->features & BIT(JAIL_CGROUP)))
 		close_fd(&prison->tree.fd);
-	if (!cgroup_tree_prevents_swap(&prison->tree, &cause))
+	if (!prison->shares_cgroup && !cgroup_tree_prevents_swap(&prison->tree, &cause))
 		note_missing(survey, JAIL_SWAP, &cause);
 	return true;
 }
