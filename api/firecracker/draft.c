@@ -12,8 +12,30 @@ static char *folder_of(const char *path)
 	return xstrdup(dirname(copy));
 }
 
-struct draft *draft_new(const char *path, struct error *err)
+/* By open(), so that the kernel's rules on whose links may be followed hold. */
+static char *follow_link(const char *path, struct error *err)
 {
+	struct stat info;
+
+	if (lstat(path, &info) < 0 || !S_ISLNK(info.st_mode))
+		return xstrdup(path);
+
+	scoped_fd int fd = open(path, O_PATH | O_CLOEXEC);
+	scoped_heap char *opened = xasprintf("/proc/self/fd/%d", fd);
+	char *target = fd >= 0 ? realpath(opened, NULL) : NULL;
+
+	if (!target)
+		fail_errno(err, "cannot follow the link %.600s", path);
+	return target;
+}
+
+struct draft *draft_new(const char *name, struct error *err)
+{
+	scoped_heap char *path = follow_link(name, err);
+
+	if (!path)
+		return NULL;
+
 	scoped_heap char *folder = folder_of(path);
 	scoped_heap char *spare_path = xasprintf("%s/.mayfly-XXXXXX", folder);
 	struct stat info;
@@ -32,7 +54,7 @@ struct draft *draft_new(const char *path, struct error *err)
 
 	struct draft *draft = NEW(struct draft);
 
-	*draft = (struct draft){ fd, path, take(spare_path), DRAFT_ASIDE };
+	*draft = (struct draft){ fd, take(path), take(spare_path), DRAFT_ASIDE };
 	return draft;
 }
 
@@ -41,6 +63,7 @@ void draft_free(struct draft *draft)
 	if (draft->place != DRAFT_RENAMED)
 		unlink(draft->spare_path);
 	close_fd(&draft->fd);
+	free(draft->path);
 	free(draft->spare_path);
 	free(draft);
 }

@@ -6,13 +6,13 @@
 
 struct draft {
 	int fd;
-	const char *path;
+	char *path;
 	char *spare_path; /* of the draft, and after an exchange of the file that it replaced */
 	enum { DRAFT_ASIDE, DRAFT_EXCHANGED, DRAFT_RENAMED } place;
 };
 
-/* `path` must outlive it, and be a regular file if it exists. */
-struct draft *draft_new(const char *path, struct error *err);
+/* If `name` exists it must be a regular file, or a symbolic link to one, which is followed. */
+struct draft *draft_new(const char *name, struct error *err);
 void draft_free(struct draft *draft);
 DEFINE_SCOPED(draft, draft_free);
 

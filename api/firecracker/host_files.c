@@ -28,6 +28,17 @@ int open_image(const char *what, const char *path, bool is_writable, struct erro
 	return -1;
 }
 
+/* Linux reports a failed write once to each open file description, so this takes its own. */
+bool sync_image(int fd, struct error *err)
+{
+	scoped_heap char *path = xasprintf("/proc/self/fd/%d", fd);
+	scoped_fd int own = open(path, O_RDONLY | WITHOUT_WAITING);
+
+	if (own < 0)
+		return fail_errno(err, "cannot open it again");
+	return fdatasync(own) == 0 || fail_errno(err, "cannot write it");
+}
+
 /* A FIFO that is open both ways needs no reader. */
 int open_outlet(const char *path, struct error *err)
 {

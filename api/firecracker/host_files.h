@@ -7,6 +7,9 @@
 /* A regular file or a block device. `what` it is for goes into an error. */
 int open_image(const char *what, const char *path, bool is_writable, struct error *err);
 
+/* Brings an image's writes to the disk. Whoever shares `fd` still hears of any that failed. */
+bool sync_image(int fd, struct error *err);
+
 /* A FIFO, or a file to add to, which is made if need be. It does not block. */
 int open_outlet(const char *path, struct error *err);
 

@@ -42,9 +42,14 @@ static void end_vm(struct instance *instance)
 		console_stop(take(instance->console));
 }
 
+void instance_cancel(const struct instance *instance)
+{
+	shutdown(instance->cancel[1], SHUT_RDWR);
+}
+
 void instance_close(struct instance *instance)
 {
-	close_fd(&instance->cancel[1]);
+	instance_cancel(instance);
 
 	scoped_lock(&instance->lock);
 
@@ -53,6 +58,7 @@ void instance_close(struct instance *instance)
 	journal_close(&instance->journal);
 	close_fd(&instance->serial_fd);
 	close_fd(&instance->cancel[0]);
+	close_fd(&instance->cancel[1]);
 	instance->state = CLOSED;
 }
 

@@ -28,7 +28,10 @@ struct instance {
 /* `id` must outlive it. */
 bool instance_open(struct instance *instance, const char *id, struct error *err);
 
-/* Cuts short the request in progress, takes the lock, and ends the VM. */
+/* Cuts short every wait for the VMM, now and later. It needs no lock. */
+void instance_cancel(const struct instance *instance);
+
+/* Does that, takes the lock, and ends the VM. */
 void instance_close(struct instance *instance);
 
 /* The caller of the rest holds the lock, and has checked the state. A failure changes nothing. */

@@ -113,6 +113,44 @@ static int watch(struct instance *instance, const sigset_t *signals)
 	}
 }
 
+/* Hears an ending signal while the watcher waits for the lock or the VMM, and frees it for it. */
+struct lookout {
+	const struct instance *instance;
+	sigset_t endings;
+	pthread_t watcher;
+};
+
+static void *look_out(void *context)
+{
+	const struct lookout *lookout = context;
+	int signal;
+
+	sigwait(&lookout->endings, &signal);
+	pthread_kill(lookout->watcher, signal);
+	instance_cancel(lookout->instance);
+	return NULL;
+}
+
+static int watch_with_lookout(struct instance *instance, const sigset_t *signals)
+{
+	struct lookout lookout = { instance, *signals, pthread_self() };
+	struct error err;
+	pthread_t thread;
+
+	sigdelset(&lookout.endings, SIGCHLD);
+	errno = pthread_create(&thread, NULL, look_out, &lookout);
+	if (errno != 0) {
+		fail_errno(&err, "cannot start a thread for signals");
+		return complain(&err, EXIT_FAILURE);
+	}
+
+	int status = watch(instance, signals);
+
+	pthread_cancel(thread);
+	pthread_join(thread, NULL);
+	return status;
+}
+
 /* One that we were started deaf to stays so, as nohup expects. */
 static sigset_t claim_signals(void)
 {
@@ -150,7 +188,7 @@ static int run(const struct options *options)
 	if (!instance_open(&instance, options->id, &err))
 		return complain(&err, EXIT_FAILURE);
 
-	int status = begin(&front, options, &err) ? watch(&instance, &signals)
+	int status = begin(&front, options, &err) ? watch_with_lookout(&instance, &signals)
 						  : complain(&err, EXIT_FAILURE);
 
 	instance_close(&instance);

@@ -92,8 +92,8 @@ static bool sync_drives(const struct blueprint *blueprint, struct error *err)
 		const struct device *device = blueprint->device[i];
 
 		if (device->kind == VMM_DEVICE_DRIVE &&
-		    !shape_flag(device->settings, "is_read_only") && fdatasync(device->fd) < 0)
-			return fail_errno(err, "cannot sync the drive %s", device_id(device));
+		    !shape_flag(device->settings, "is_read_only") && !sync_image(device->fd, err))
+			return fail_context(err, "cannot sync the drive %s", device_id(device));
 	}
 	return true;
 }

@@ -84,6 +84,10 @@ class Front:
     def type(self, text):
         os.write(self.keyboard, text.encode())
 
+    def vmm(self):
+        (pid,) = (pid for pid, name in self.children().items() if name == "mayfly-vmm")
+        return pid
+
     def children(self):
         """Its launcher and its VMM, by pid."""
         lists = Path(f"/proc/{self.process.pid}/task").glob("*/children")

@@ -18,6 +18,7 @@ MAC = "06:00:0a:09:00:02"
 HOST_MAC = "06:00:0a:09:00:01"  # which a restored guest remembers
 GUEST_ECHO = ("10.9.0.2", 7)
 TWO_A_YEAR = {"ops": {"size": 2, "refill_time": 365 * 86400_000}}
+CGROUP = Path("/proc/self/cgroup").read_text()
 NO_LIMIT = {"ops": {"size": 0, "refill_time": 0}}
 
 
@@ -101,7 +102,8 @@ def check_a_wrong_or_cut_kernel_is_named_and_loses_no_setting(shared):
     make_disk("text", "no kernel")
     with KERNEL.open("rb") as kernel:
         Path("cut").write_bytes(kernel.read(100_000))
-    for name, word in (("text", "vmlinux"), ("cut", "cut")):
+    program = f"{BUILD}/firecracker/init"
+    for name, word in (("text", "vmlinux"), ("cut", "cut"), (program, "ordinary program")):
         vm.put("/boot-source", kernel_image_path=name, **BOOT)
         before = vm.get("/vm/config")
         vm.refuses("PUT", "/actions", {"action_type": "InstanceStart"}, "kernel", word)
@@ -112,6 +114,7 @@ def check_a_wrong_or_cut_kernel_is_named_and_loses_no_setting(shared):
 def check_it_boots_as_it_was_described(shared):
     vm = shared.vm
     vm.put("/boot-source", kernel_image_path=str(KERNEL), **BOOT)
+    vm.type("read /proc/sys/kernel/ostype\n")
     vm.put("/actions", action_type="InstanceStart")
     vm.shows("the guest is ready")
     assert vm.get("/")["state"] == "Running"
@@ -120,8 +123,17 @@ def check_it_boots_as_it_was_described(shared):
 
 
 def check_the_vmm_is_jailed_whatever_the_flags_say(shared):
-    (pid,) = (pid for pid, name in shared.vm.children().items() if name == "mayfly-vmm")
-    assert "Seccomp:\t2" in Path(f"/proc/{pid}/status").read_text()
+    assert "Seccomp:\t2" in Path(f"/proc/{shared.vm.vmm()}/status").read_text()
+
+
+def check_the_vmm_stays_in_its_callers_cgroup_and_nobody_is_moved(shared):
+    for pid in ("self", shared.vm.process.pid, *shared.vm.children()):
+        assert Path(f"/proc/{pid}/cgroup").read_text() == CGROUP
+    assert "cgroup" not in shared.vm.output
+
+
+def check_input_from_before_the_boot_arrives_whole(shared):
+    shared.vm.shows("the guest is ready\nLinux\n")
 
 
 def check_the_console_carries_keys_in_and_text_out(shared):
@@ -257,6 +269,19 @@ def check_a_paused_guest_answers_once_it_is_resumed(shared):
         assert read_line(sock) == "written\n"
 
 
+def check_a_snapshot_follows_a_link_to_a_file(shared):
+    vm = shared.vm
+    os.mkdir("elsewhere")
+    os.symlink("elsewhere/state", "link")
+    files = {"snapshot_path": "link", "mem_file_path": "elsewhere/memory"}
+    vm.patch("/vm", state="Paused")
+    vm.refuses("PUT", "/snapshot/create", files, "cannot follow the link")
+    Path("elsewhere/state").touch()
+    vm.put("/snapshot/create", **files)
+    vm.patch("/vm", state="Resumed")
+    assert Path("link").is_symlink() and Path("elsewhere/state").stat().st_size > 0
+
+
 def check_a_snapshot_that_fails_loses_nothing(shared):
     vm = shared.vm
     assert ask("write /note in the snapshot") == "written"
@@ -345,10 +370,26 @@ def check_a_guest_that_reboots_ends_the_front_with_0(shared):
     assert vm.process.wait(PATIENCE) == 0 and not is_raw(vm)
 
 
+def check_sigterm_does_not_wait_for_a_request_that_is_stuck(shared):
+    vm = shared.vm = shared.keep(Front(shared.folder))
+    vm.put("/snapshot/load", **SNAPSHOT)
+    os.kill(vm.vmm(), signal.SIGSTOP)
+    body = json.dumps(SNAPSHOT).encode()
+    with connect(vm.socket) as sock:
+        sock.sendall(b"PUT /snapshot/create HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % len(body))
+        sock.sendall(body)
+        wait_until(lambda: list(Path().glob(".mayfly-*")))
+        vm.process.send_signal(signal.SIGCHLD)  # which, like the metrics' tick, needs the lock
+        status = Path(f"/proc/{vm.process.pid}/status")
+        wait_until(lambda: f"ShdPnd:\t{0:016}" in status.read_text())
+        vm.process.terminate()
+        assert vm.process.wait(PATIENCE) == -signal.SIGTERM
+    assert not list(Path().glob(".mayfly-*"))
+
+
 def check_a_vmm_that_is_killed_ends_the_front_with_1(shared):
     vm = shared.vm = shared.keep(Front(shared.folder))
     vm.put("/snapshot/load", **SNAPSHOT)
-    (pid,) = (pid for pid, name in vm.children().items() if name == "mayfly-vmm")
-    os.kill(pid, signal.SIGKILL)
+    os.kill(vm.vmm(), signal.SIGKILL)
     assert vm.process.wait(PATIENCE) == 1
     wait_until(lambda: "its VMM was killed" in vm.output)
