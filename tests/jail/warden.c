@@ -65,8 +65,8 @@ static bool watch_attempt(struct launcher *launcher, struct supervisor *supervis
 
 int main(int argc, char **argv)
 {
-	struct jail_settings settings = { false, JAIL_FIRST_UID_DEFAULT, JAIL_UID_COUNT_DEFAULT,
-					  NULL };
+	struct jail_settings settings = { .first_uid = JAIL_FIRST_UID_DEFAULT,
+					  .uid_count = JAIL_UID_COUNT_DEFAULT };
 	struct error err;
 	struct launcher *launcher = launcher_start(&settings, &err);
 	struct supervisor *supervisor = launcher ? supervisor_start(&err) : NULL;
