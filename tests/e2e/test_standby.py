@@ -62,9 +62,9 @@ def test_a_standby_takes_streamed_input_and_signals(daemon, tmp_path):
     (tmp_path / "echo.py").write_text("import sys; print(sys.stdin.seekable(), input())")
     assert daemon.cli("run", tmp_path / "echo.py", input=b"in\n").stdout == b"False in\n"
 
-    with daemon.stream(
-        language="python", code="import time; print('up'); time.sleep(999)"
-    ) as reply:
+    # A signal that comes just before a sleep does not end it.
+    code = "import time\nprint('up')\nwhile True: time.sleep(0.05)"
+    with daemon.stream(language="python", code=code) as reply:
         daemon.call("POST", f"/v1/runs/{reply.until('up')}/signal", {"signal": 2})
         result = reply.result()
     assert (result["prestarted"], result["reason"], result["signal"]) == (True, "signaled", 2)
