@@ -33,7 +33,7 @@ def follow(daemon, tmp_path):
     # pip finds the SDK that the other tests use, and so needs no network.
     (packages,) = PYTHON.parents[1].glob("lib/*/site-packages")
     env |= {"PYTHONPATH": str(packages), "PIP_NO_INDEX": "1"}
-    env |= {"MAYFLY_SOCKET": str(daemon.path), "MAYFLY_HOME": str(tmp_path / "home")}
+    env |= {"MAYFLY_SOCKET": str(daemon.socket), "MAYFLY_HOME": str(tmp_path / "home")}
 
     def follow(heading):
         command = ["bash", "-ec", readme.sections()[heading]]
