@@ -125,6 +125,7 @@ def test_a_vmm_has_a_uid_namespaces_and_limits_of_its_own(system, running):
 def test_sandboxes_outlast_the_daemon(system, running, paused, how):
     daemon, vmms = system.daemon_pid(), lasting_vmms(system)
     system.sh(f"systemctl {how} mayfly; while [ -e /proc/{daemon} ]; do sleep 0.1; done")
+    wait_until(lambda: running.state() != "resuming")
     assert (running.state(), paused.state()) == ("running", "paused")
     assert system.daemon_pid() not in (0, daemon) and lasting_vmms(system) == vmms != ""
     check_goes_on(running)
