@@ -31,5 +31,6 @@ def measure(bench):
     for label, start in STARTS.items():
         for work in (TRUE, PRINT):
             ours = Contender(label, run({"argv": work.argv} | start, work.stdout))
-            base = Contender("base, from the pool", run({"argv": work.argv}, work.stdout))
+            fresh = {"argv": work.argv, "prestarted": False}
+            base = Contender("base, with a fresh interpreter", run(fresh, work.stdout))
             race(bench, work.name, [ours, base], bench.rounds(2))

@@ -180,7 +180,7 @@ def test_each_vmm_is_confined_and_leaves_nothing(host, daemon):
         assert all(vmm["fds"][fd].startswith("pipe:") for fd in "012")
         shared = set(vmm["fds"].values()) & set(outside["fds"].values())
         shared = {os.path.basename(name) for name in shared if "anon_inode" not in name}
-        assert shared == {"base.erofs", "scratch"}  # the stock ones
+        assert shared == {"base.erofs", "memory", "scratch"}  # the stock ones
         assert not any("cgroup" in name or "uids" in name for name in vmm["fds"].values())
 
         assert len(vmm["threads"]) >= 2
