@@ -226,7 +226,8 @@ def test_what_a_task_wrote_to_its_disk_is_nowhere_on_the_host(host, daemon, fold
 
         host.sh(f"echo {decoy} >/state/decoy; sync")
         places = f"{scratch} /state /run /tmp /dev/shm"
-        found = host.sh(f"grep -rlF -D skip -e {marker} -e {decoy} {places}")
+        search = f"grep -lF -e {marker} -e {decoy}"  # not in shares, which may be under /tmp
+        found = host.sh(f"find -H {places} -xdev -type f -exec {search} {{}} +")
         assert found == "/state/decoy\n"
         assert holds_marker(folder / "state.ext4", decoy)
         assert not holds_marker(folder / "state.ext4", marker)
