@@ -4,7 +4,7 @@ static void post(const struct card *card, const struct vm_brief *before,
 		 const struct vm_brief *after)
 {
 	for (size_t i = 0; i < WINDOWS; i++)
-		board_note_vm(card->window[i]->board, before, after);
+		bulletin_note_vm(card->window[i]->bulletin, before, after);
 }
 
 static void *arrived(void *context, const struct sandbox_info *info)
@@ -43,7 +43,7 @@ static void ran(void *note, const struct run_story *story)
 	const struct card *card = note;
 
 	for (size_t i = 0; i < WINDOWS; i++)
-		board_note_run(card->window[i]->board, &card->vm, story);
+		bulletin_note_run(card->window[i]->bulletin, &card->vm, story);
 }
 
 static void left(void *note)
@@ -96,7 +96,7 @@ static void sample(void *context, void *note, const struct sandbox_info *info,
 	if (can_be_sampled(info, machine) && gauge_sample(&card->gauge, machine)) {
 		buf_release(&card->as_vm);
 		for (size_t i = 0; i < WINDOWS; i++)
-			board_note_use(card->window[i]->board);
+			bulletin_note_use(card->window[i]->bulletin);
 	}
 	round->has_asked |= gauge_awaits_answer(&card->gauge, round->now);
 }

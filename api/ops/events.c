@@ -42,7 +42,8 @@ static void read_on(struct subscriber *subscriber, int64_t deadline, struct buf 
 	struct event_cursor from = subscriber->cursor;
 	scoped_buf events = { 0 };
 
-	if (!board_read_events(subscriber->window->board, &subscriber->cursor, deadline, &events))
+	if (!bulletin_read_events(subscriber->window->bulletin, &subscriber->cursor, deadline,
+				  &events))
 		add_mark(out, "reset", &subscriber->cursor);
 	else if (!subscriber->has_begun)
 		add_mark(out, "started", &from);
@@ -65,7 +66,7 @@ static bool is_behind(const struct subscriber *subscriber)
 {
 	struct event_cursor present;
 
-	board_version(subscriber->window->board, TOPIC_VMS, &present);
+	bulletin_version(subscriber->window->bulletin, TOPIC_VMS, &present);
 	return present.number - subscriber->cursor.number >= EVENTS_AT_ONCE;
 }
 
@@ -97,7 +98,7 @@ bool events_follow(struct exchange *exchange, struct error *err)
 	struct event_cursor cursor;
 	bool follows = true;
 
-	board_version(window->board, TOPIC_VMS, &cursor);
+	bulletin_version(window->bulletin, TOPIC_VMS, &cursor);
 
 	uint64_t last = cursor.number;
 

@@ -1,4 +1,4 @@
-/* GET /v1/events: a board's events, as lines. */
+/* GET /v1/events: a bulletin's events, as lines. */
 #pragma once
 
 #include "api/http/exchange.h"

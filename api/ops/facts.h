@@ -1,4 +1,5 @@
-/* What a board (board.h) remembers. Each is plain data, with the JSON that the API makes of it. */
+/* What a bulletin (bulletin.h) remembers. Each is plain data, with the JSON that the API makes of
+ * it. */
 #pragma once
 
 #include "api/core/observer.h"
@@ -16,9 +17,9 @@ struct vm_brief {
 
 struct vm_brief vm_brief_of(const struct sandbox_info *info);
 
-/* A place in a board's events: before the one with this number. */
+/* A place in a bulletin's events: before the one with this number. */
 struct event_cursor {
-	char epoch[EPOCH_CHARS + 1]; /* tells boards apart, and so daemons too */
+	char epoch[EPOCH_CHARS + 1]; /* tells bulletins apart, and so daemons too */
 	uint64_t number;
 };
 

@@ -158,7 +158,7 @@ static void expose(struct exposition *out, struct monitor *monitor, struct tenan
 	scoped(window) *window = window_open(monitor->windows, scope);
 	struct tenant_figures own = { .tenant = scope };
 
-	board_figures(window->board, &own.figures);
+	bulletin_figures(window->bulletin, &own.figures);
 	expose_family(out, "mayfly_build_info", "gauge", "The version, and how VMs are run.");
 	expose_value(out,
 		     LABELS("version", MAYFLY_VERSION, "accel",

@@ -29,7 +29,7 @@ char *polls_weak_etag(const struct exchange *exchange)
 {
 	scoped(window) *window = window_of(exchange);
 	struct event_cursor cursor;
-	uint64_t version = board_version(window->board, TOPIC_SANDBOXES, &cursor);
+	uint64_t version = bulletin_version(window->bulletin, TOPIC_SANDBOXES, &cursor);
 
 	return xasprintf("W/\"%s-%lu\"", cursor.epoch, version);
 }
@@ -42,7 +42,7 @@ static const struct edition *borrow(struct exchange *exchange, enum topic topic,
 	struct reader reader = { monitor_of(exchange), window };
 
 	manuscript->context = &reader;
-	manuscript->version = board_version(window->board, topic, &manuscript->cursor);
+	manuscript->version = bulletin_version(window->bulletin, topic, &manuscript->cursor);
 	exchange->state = press_lend(&window->press[topic], manuscript);
 	exchange->release = edition_return;
 	manuscript->context = NULL;
@@ -103,7 +103,7 @@ static void print_runs(void *context, struct buf *out)
 	const struct reader *reader = context;
 
 	buf_add_text(out, "{\"runs\":");
-	board_print_runs(reader->window->board, out);
+	bulletin_print_runs(reader->window->bulletin, out);
 	buf_add_text(out, "}\n");
 }
 
@@ -120,7 +120,7 @@ static void print_history(void *context, struct buf *out)
 		xasprintf("{\"interval_s\":%ld,\"samples\":", HISTORY_INTERVAL / 1000);
 
 	buf_add_text(out, head);
-	board_print_history(reader->window->board, out);
+	bulletin_print_history(reader->window->bulletin, out);
 	buf_add_text(out, "}\n");
 }
 

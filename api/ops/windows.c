@@ -15,7 +15,7 @@ static struct window *window_new(struct windows *windows, struct tenant *tenant)
 {
 	struct window *window = NEW(struct window);
 
-	*window = (struct window){ tenant, board_new(), .windows = windows,
+	*window = (struct window){ tenant, bulletin_new(), .windows = windows,
 				   .month_cpu_ms = tenant ? tenant->cpu_ms_this_month : 0 };
 	for (enum topic topic = 0; topic < TOPIC_COUNT; topic++)
 		pthread_mutex_init(&window->press[topic].lock, NULL);
@@ -28,7 +28,7 @@ static void window_free(void *node)
 
 	for (enum topic topic = 0; topic < TOPIC_COUNT; topic++)
 		press_release(&window->press[topic]);
-	board_free(window->board);
+	bulletin_free(window->bulletin);
 	free(window);
 }
 
@@ -134,7 +134,7 @@ void windows_take_samples(struct windows *windows, const struct sample *hosts)
 
 		next = TAILQ_NEXT(window, entry);
 		all_cpu_ms += cpu_ms;
-		board_take_sample(window->board, cpu_ms, NULL);
+		bulletin_take_sample(window->bulletin, cpu_ms, NULL);
 		if (window->users == 0 &&
 		    (window->tenant->deleted || now - window->used_at > WINDOW_KEPT)) {
 			TAILQ_REMOVE(&windows->tenants, window, entry);
@@ -142,7 +142,7 @@ void windows_take_samples(struct windows *windows, const struct sample *hosts)
 			window_free(window);
 		}
 	}
-	board_take_sample(windows->host->board, all_cpu_ms, hosts);
+	bulletin_take_sample(windows->host->bulletin, all_cpu_ms, hosts);
 }
 
 size_t windows_figures(struct windows *windows, struct tenant_figures *each, size_t most)
@@ -154,7 +154,7 @@ size_t windows_figures(struct windows *windows, struct tenant_figures *each, siz
 	TAILQ_FOREACH(window, &windows->tenants, entry)
 		if (!window->tenant->deleted && count++ < most) {
 			each->tenant = window->tenant;
-			board_figures(window->board, &each++->figures);
+			bulletin_figures(window->bulletin, &each++->figures);
 		}
 	return count;
 }

@@ -3,12 +3,12 @@
 
 #include <sys/queue.h>
 
-#include "api/ops/board.h"
+#include "api/ops/bulletin.h"
 #include "api/ops/press.h"
 
 struct window {
 	struct tenant *tenant; /* NULL for the host's */
-	struct board *board;
+	struct bulletin *bulletin;
 	struct press press[TOPIC_COUNT];
 
 	/* The set's own. */

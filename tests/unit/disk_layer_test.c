@@ -72,7 +72,9 @@ static void done(struct disk_op *op, const char *failure)
 static const char *transfer(struct rig *rig, bool writing, uint64_t block, uint64_t count,
 			    uint8_t *data)
 {
-	struct request request = { { writing, block, count, data, .done = done }, "unfinished" };
+	struct request request = { { writing, .block = block, .count = count, .data = data,
+				     .done = done },
+				   "unfinished" };
 
 	disk_start(rig->disk, &request.op);
 	disk_drain(rig->disk);

@@ -100,54 +100,54 @@ static void a_press_prints_once_and_keeps_the_etag_of_the_same_text(NO_STATE)
 		edition_return(loans[i]);
 }
 
-static void note_run(struct board *board, struct tenant *tenant, int64_t ms)
+static void note_run(struct bulletin *bulletin, struct tenant *tenant, int64_t ms)
 {
 	struct run_story story = { .task_began = true,
 				   .reason = ms % 10 ? RUN_EXITED : RUN_TIMEOUT };
 
 	for (enum run_phase phase = 0; phase < PHASE_COUNT; phase++)
 		story.ended_us[phase] = ms * 1000;
-	board_note_run(board, &(struct vm_brief){ .tenant = tenant }, &story);
+	bulletin_note_run(bulletin, &(struct vm_brief){ .tenant = tenant }, &story);
 }
 
 static void a_sample_has_its_intervals_percentiles_and_peaks(NO_STATE)
 {
-	struct board *board = board_new();
+	struct bulletin *bulletin = bulletin_new();
 	struct tenant tenant = { .name = "t" };
 	struct vm_brief vm = { .tenant = &tenant, .memory_mib = 512 };
 	scoped_buf out = { 0 };
 
-	board_note_vm(board, NULL, &vm);
-	board_note_vm(board, &vm, NULL);
+	bulletin_note_vm(bulletin, NULL, &vm);
+	bulletin_note_vm(bulletin, &vm, NULL);
 	for (int64_t ms = 100; ms > 0; ms--)
-		note_run(board, &tenant, ms);
-	board_take_sample(board, 0, NULL);
-	board_take_sample(board, 0, NULL);
-	board_print_history(board, &out);
+		note_run(bulletin, &tenant, ms);
+	bulletin_take_sample(bulletin, 0, NULL);
+	bulletin_take_sample(bulletin, 0, NULL);
+	bulletin_print_history(bulletin, &out);
 	assert_contains(out.data, "\"runs\":100,\"failed_runs\":10,\"vms\":1,\"paused\":0,"
 				  "\"memory_mib\":512");
 	assert_contains(out.data, "\"total_p50_ms\":50.0,\"total_p95_ms\":95.0}");
 	assert_contains(out.data, "\"vms\":0,\"paused\":0,\"memory_mib\":0,\"cpu_percent\":0}]");
-	board_free(board);
+	bulletin_free(bulletin);
 }
 
 static void a_reader_that_falls_too_far_behind_is_moved_to_the_present(NO_STATE)
 {
-	struct board *board = board_new();
+	struct bulletin *bulletin = bulletin_new();
 	struct tenant tenant = { .name = "t" };
 	struct event_cursor late, in_time;
 	scoped_buf out = { 0 };
 
-	board_version(board, TOPIC_RUNS, &late);
-	note_run(board, &tenant, 1);
-	board_version(board, TOPIC_RUNS, &in_time);
+	bulletin_version(bulletin, TOPIC_RUNS, &late);
+	note_run(bulletin, &tenant, 1);
+	bulletin_version(bulletin, TOPIC_RUNS, &in_time);
 	for (size_t i = 0; i < EVENTS_KEPT; i++)
-		note_run(board, &tenant, 1);
-	assert_false(board_read_events(board, &late, 0, &out));
+		note_run(bulletin, &tenant, 1);
+	assert_false(bulletin_read_events(bulletin, &late, 0, &out));
 	assert_int_equal(late.number, EVENTS_KEPT + 1);
-	assert_true(board_read_events(board, &in_time, 0, &out));
+	assert_true(bulletin_read_events(bulletin, &in_time, 0, &out));
 	assert_int_equal(in_time.number, 1 + EVENTS_AT_ONCE);
-	board_free(board);
+	bulletin_free(bulletin);
 }
 
 struct writer {
@@ -164,8 +164,8 @@ static void *write_runs(void *arg)
 		scoped(window) *hosts = window_open(writer->windows, NULL);
 		scoped(window) *own = window_open(writer->windows, &writer->tenant);
 
-		note_run(hosts->board, &writer->tenant, 1);
-		note_run(own->board, &writer->tenant, 1);
+		note_run(hosts->bulletin, &writer->tenant, 1);
+		note_run(own->bulletin, &writer->tenant, 1);
 	}
 	return NULL;
 }
@@ -180,13 +180,14 @@ static void a_reader_misses_nothing_of_many_writers_and_the_deleted_are_forgotte
 	scoped_buf out = { 0 };
 	size_t lines = 0;
 
-	board_version(hosts->board, TOPIC_RUNS, &cursor);
+	bulletin_version(hosts->bulletin, TOPIC_RUNS, &cursor);
 	for (struct writer *writer = writers; writer < writers + WRITERS; writer++) {
 		writer->windows = windows;
 		assert_int_equal(pthread_create(&writer->thread, NULL, write_runs, writer), 0);
 	}
 	while (cursor.number < (uint64_t)WRITERS * RUNS_EACH) {
-		assert_true(board_read_events(hosts->board, &cursor, now_ms() + MINUTES(1), &out));
+		assert_true(bulletin_read_events(hosts->bulletin, &cursor, now_ms() + MINUTES(1),
+						 &out));
 		windows_take_samples(windows, &(struct sample){ 0 });
 	}
 	for (size_t i = 0; i < WRITERS; i++)
