@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/scope.h"
+
 #define HEAD_BYTES KiB(16) /* of a program, where its first imports are */
 
 const struct standby_kind standby_kinds[STANDBY_COUNT] = {
@@ -25,13 +27,41 @@ static bool suits(enum standby standby, const struct program *program)
 	       (streq(second, kind->code_option) || (*second && *second != '-'));
 }
 
+/* Whether the line imports a module that may come before pandas, or nothing. */
+static bool may_precede_pandas(const char *line)
+{
+	static const char *const usual[] = { "__future__", "collections", "csv",     "datetime",
+					     "io",	   "itertools",	  "json",    "math",
+					     "numpy",	   "os",	  "pathlib", "random",
+					     "re",	   "sys",	  "time",    "typing",
+					     "warnings" };
+
+	if (!starts_with(line, "import ") && !starts_with(line, "from "))
+		return true;
+
+	const char *module = strchr(line, ' ') + 1;
+	size_t len = strcspn(module, " .,;\r");
+
+	for (size_t i = 0; i < ARRAY_LEN(usual); i++)
+		if (strlen(usual[i]) == len && starts_with(module, usual[i]))
+			return true;
+	return false;
+}
+
+/* A wrong yes costs a snapshot that the agent then declines, and the plain standby with it. */
 static bool begins_with_pandas(const struct program *program)
 {
 	const char *code = program->content.len > 0 ? program->content.data : word(program, 2);
-	size_t len = MIN(program->content.len ?: strlen(code), HEAD_BYTES);
+	scoped_heap char *head =
+		xasprintf("%.*s", (int)MIN(program->content.len ?: HEAD_BYTES, HEAD_BYTES), code);
 
-	return memmem(code, len, "import pandas", strlen("import pandas")) ||
-	       memmem(code, len, "from pandas", strlen("from pandas"));
+	for (char *rest = head, *line; (line = strsep(&rest, "\n"));) {
+		if (strstr(line, "import pandas") || strstr(line, "from pandas"))
+			return true;
+		if (!may_precede_pandas(line))
+			break;
+	}
+	return false;
 }
 
 enum standby standby_for(const struct program *program)

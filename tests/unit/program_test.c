@@ -1,6 +1,7 @@
 /* From source code, as editors save it, to a command. */
 #include "api/core/program.h"
 
+#include "api/core/standby.h"
 #include "tests/unit/test.h"
 
 struct example {
@@ -149,6 +150,34 @@ static void what_cannot_run_is_refused_by_the_name_of_its_field(NO_STATE)
 	EXPECT_REFUSAL("\xfe\xff\xd8\x3d\0\x31", "python", NULL, "\"code\" begins as UTF-16BE");
 }
 
+static void standby_is_guessed_from_the_language_and_the_first_imports(NO_STATE)
+{
+	static const struct {
+		const char *language, *filename, *code;
+		enum standby standby;
+	} guesses[] = {
+		{ "bash", NULL, "true", STANDBY_NONE },
+		{ "node", NULL, "1", STANDBY_NODE },
+		{ "python", NULL, "print(1)", STANDBY_PYTHON },
+		{ NULL, "a.py", "#!/usr/bin/python3 -O\n", STANDBY_NONE },
+		{ "python", NULL, "import pandas", STANDBY_PANDAS },
+		{ NULL, "a.py", "# Sums.\r\nimport os\r\nfrom pandas import Series",
+		  STANDBY_PANDAS },
+		{ NULL, "a.py", "import matplotlib.pyplot as plt\nimport pandas", STANDBY_PYTHON },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(guesses); i++) {
+		struct example example = { guesses[i].code, strlen(guesses[i].code),
+					   guesses[i].language, .filename = guesses[i].filename };
+		struct program program;
+		struct error err;
+
+		assert_true(make(&program, &example, &err));
+		assert_int_equal(standby_for(&program), guesses[i].standby);
+		program_release(&program);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -161,6 +190,7 @@ int main(void)
 		cmocka_unit_test(endless_first_line_is_cut),
 		cmocka_unit_test(crlf_is_mended_only_where_it_would_hurt),
 		cmocka_unit_test(byte_order_mark_goes_and_wide_text_becomes_utf8),
+		cmocka_unit_test(standby_is_guessed_from_the_language_and_the_first_imports),
 		cmocka_unit_test(what_cannot_run_is_refused_by_the_name_of_its_field),
 	};
 
