@@ -159,9 +159,9 @@ def test_tab_completes_in_each_shell(prefix, env, tmp_path, shell):
     with subprocess.Popen([*window.THROUGH, *command], **options) as process:
         try:
             window.type(f"{setup.format(prefix)}; echo re''ady\n".encode())
-            window.until(b"ready")
+            window.until(b"ready", patience=300)  # compinit reads a thousand files
             # Ctrl-A, to make of the line one that shows itself.
             window.type(b"mayfly ru\t--mem\t1G -f rep\t\x01printf '<%s>' \n")
-            window.until(b"<mayfly><run><--memory><1G><-f><report.py>", patience=20)
+            window.until(b"<mayfly><run><--memory><1G><-f><report.py>", patience=300)
         finally:
             process.kill()
