@@ -57,6 +57,7 @@
 #define EVENTS_KEPT 1024
 #define HISTORY_SAMPLES_MAX 180
 #define PAUSED_LISTED_MAX 1000
+#define RUN_LISTED_AFTER_MS 500
 #define HISTORY_INTERVAL SECONDS(10)
 #define WINDOW_KEPT DAYS(1) /* of a tenant that has no VM and does not look */
 #define LABELS_SHOWN_BYTES_MAX KiB(1)

@@ -4,6 +4,7 @@
 
 #include "api/checkpoint/depot.h"
 #include "api/core/ids.h"
+#include "api/core/regulars.h"
 #include "api/lasting/album.h"
 #include "api/lasting/drain.h"
 #include "api/lasting/janitor.h"
@@ -41,7 +42,7 @@ static bool open_store(struct core *core, struct error *err)
 	core->tenants = tenants_open(core->db, settings->home, &settings->master_key, err);
 	if (!core->tenants)
 		return false;
-	core->keys = (struct keys){ core->db, core->tenants };
+	core->keys = (struct keys){ core->db, core->tenants, regulars_new() };
 	core->records =
 		(struct records){ core->db, core->tenants, open_shelf(core, "outputs", err) };
 	core->packs = core->records.outputs ? open_shelf(core, "packs", err) : NULL;
@@ -188,6 +189,7 @@ void core_stop(struct core *core)
 		blobs_close(core->packs);
 	if (core->records.outputs)
 		blobs_close(core->records.outputs);
+	regulars_free(core->keys.regulars);
 	if (core->tenants)
 		tenants_free(core->tenants);
 	if (core->db)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/core/ids.h"
+#include "api/core/regulars.h"
 #include "common/scope.h"
 
 /* E2B's SDKs insist on this prefix and lowercase hexadecimal digits. */
@@ -54,14 +55,9 @@ static json_t *new_secret(const char *prefix, char hash[CIPHER_HASH_CHARS + 1])
 	return secret;
 }
 
-/* A secret has 160 random bits, so a plain hash is enough, and timing a lookup teaches nothing. */
-static bool look_up(const struct keys *keys, const char *secret, struct caller *caller,
-		    struct error *err)
+static bool look_up(const struct keys *keys, bool is_key, struct regular *found, struct error *err)
 {
-	bool is_key = !starts_with(secret, SESSION_PREFIX);
-
-	cipher_hash(NULL, secret, strlen(secret), caller->hash);
-
+	struct caller *caller = &found->caller;
 	scoped_json *rows = db_query(keys->db, is_key ? "key_by_hash" : "session_by_hash",
 				     json_pack("{ss sI}", "hash", caller->hash, "now", wall_ms()),
 				     DB_QUICK, err);
@@ -70,6 +66,7 @@ static bool look_up(const struct keys *keys, const char *secret, struct caller *
 
 	if (!key)
 		return rows && (is_key ? fail_unknown(err) : fail_over(err));
+	found->expires_wall_ms = is_key ? NO_DEADLINE : db_integer(key, "expires_at");
 	if (!is_key)
 		caller->proof = db_integer(key, "is_ticket") ? PROOF_TICKET : PROOF_SESSION;
 	if (!json_get_text(key, "id"))
@@ -80,11 +77,30 @@ static bool look_up(const struct keys *keys, const char *secret, struct caller *
 	       role_parse(json_get_text(key, "role"), &caller->role, err);
 }
 
+/* A secret has 160 random bits, so a plain hash is enough, and timing a lookup teaches nothing. */
+static bool recognize(const struct keys *keys, const char *secret, struct caller *caller,
+		      struct error *err)
+{
+	uint64_t revocations = db_revocations(keys->db);
+
+	cipher_hash(NULL, secret, strlen(secret), caller->hash);
+	if (regulars_find(keys->regulars, revocations, caller))
+		return !caller->scope || !caller->scope->deleted || fail_unknown(err);
+
+	struct regular found = { .caller = *caller, .revocations = revocations };
+
+	if (!look_up(keys, !starts_with(secret, SESSION_PREFIX), &found, err))
+		return false;
+	regulars_add(keys->regulars, &found);
+	*caller = found.caller;
+	return true;
+}
+
 bool keys_identify(const struct keys *keys, const char *secret, struct caller *caller,
 		   struct error *err)
 {
 	*caller = (struct caller){ .role = ROLE_OPERATOR, .actor = OWNER };
-	if (secret && !look_up(keys, secret, caller, err))
+	if (secret && !recognize(keys, secret, caller, err))
 		return false;
 	if (caller->role == ROLE_DASHBOARD)
 		return true;

@@ -23,6 +23,7 @@ struct caller {
 struct keys {
 	struct db *db;
 	struct tenants *tenants;
+	struct regulars *regulars;
 };
 
 const char *role_name(enum role role);

@@ -16,7 +16,6 @@ static char *decode(const char *segment, size_t len)
 	return len == strlen(text) ? take(text) : NULL;
 }
 
-/* Every request is held to many routes, so this allocates only for a segment with an escape. */
 static bool spells(const char *segment, size_t len, const char *word, size_t word_len)
 {
 	scoped_heap char *decoded = memchr(segment, '%', len) ? decode(segment, len) : NULL;
@@ -42,11 +41,21 @@ static bool match(const char *pattern, const char *path, char **params)
 	return !*pattern && !*path;
 }
 
+/* Every request is held to many routes, and most of them part from its path within a few letters.
+ */
+static bool may_match(const char *pattern, const char *path)
+{
+	for (; *pattern == *path && *path && *path != '{'; path++)
+		pattern++;
+	return *pattern == '{' || *path == '%' || !*path;
+}
+
 static const struct route *find_in(const struct route *routes, const char *method, const char *path,
 				   char *params[HTTP_PARAMS_MAX], struct buf *allowed)
 {
-
 	for (const struct route *route = routes; route->method; route++) {
+		if (!may_match(route->pattern, path))
+			continue;
 		if (match(route->pattern, path, params)) {
 			if (streq(method, route->method) || streq(route->method, "*"))
 				return route;

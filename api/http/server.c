@@ -1,6 +1,7 @@
 #include "api/http/server.h"
 
 #include <microhttpd.h>
+#include <sodium.h>
 #include <string.h>
 #include <sys/queue.h>
 
@@ -33,6 +34,8 @@ struct server {
 	struct MHD_Daemon *daemon;
 	struct server_plan plan;
 	atomic_bool stops;
+	uint8_t id_key[crypto_shorthash_KEYBYTES];
+	_Atomic uint64_t ids_given;
 
 	pthread_mutex_t lock;
 	pthread_cond_t became_idle;
@@ -57,6 +60,11 @@ static void request_free(struct exchange *exchange)
 	pthread_cond_broadcast(&server->became_idle);
 }
 
+static int socket_of(struct MHD_Connection *connection)
+{
+	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
 static struct request *request_new(struct server *server, struct MHD_Connection *connection)
 {
 	scoped_lock(&server->lock);
@@ -71,8 +79,7 @@ static struct request *request_new(struct server *server, struct MHD_Connection 
 		.connection = connection,
 		.server_stops = &server->stops,
 		.patience_ms = server->plan.patience_ms,
-		.client_fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-				     ->connect_fd,
+		.client_fd = socket_of(connection),
 	};
 	LIST_INSERT_HEAD(&server->requests, request, entry);
 	return request;
@@ -101,46 +108,53 @@ static bool peer_is_owner(const struct server_plan *plan, int sock)
 }
 
 /* Whatever a forwarder passes on later, it cannot take back what its own request has said. */
-static bool is_from_owner(const struct server *server, const struct exchange *exchange)
+static bool is_from_owner(const struct exchange *exchange)
 {
-	bool *is_forwarded =
+	bool *is_owners =
 		MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
 			->socket_context;
 
-	*is_forwarded = *is_forwarded || exchange_header(exchange, FORWARDED_HEADER);
-	return !*is_forwarded && peer_is_owner(&server->plan, exchange->client_fd);
+	*is_owners = *is_owners && !exchange_header(exchange, FORWARDED_HEADER);
+	return *is_owners;
 }
 
-static void on_connection(void *context, struct MHD_Connection *connection, void **is_forwarded,
+/* A socket's credentials are those of the moment when it connected, so one look is enough. */
+static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
 			  enum MHD_ConnectionNotificationCode event)
 {
-	(void)context;
-	(void)connection;
-	if (event == MHD_CONNECTION_NOTIFY_STARTED)
-		*is_forwarded = NEW(bool);
-	else
-		free(take(*is_forwarded));
+	const struct server *server = context;
+
+	if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+		bool *is_owners = *slot = NEW(bool);
+
+		*is_owners = peer_is_owner(&server->plan, socket_of(connection));
+	} else {
+		free(take(*slot));
+	}
 }
 
-/* A client's own id is not taken, since nothing that a tenant chose may reach the log. */
-static void name_request(struct exchange *exchange)
+/*
+ * A client's own id is not taken, since nothing that a tenant chose may reach the log. The count is
+ * hashed, or it would tell each tenant how busy the others are.
+ */
+static void name_request(struct server *server, struct exchange *exchange)
 {
-	uint64_t number;
+	uint64_t number = server->ids_given++;
+	uint8_t id[crypto_shorthash_BYTES];
 
-	random_fill(&number, sizeof(number));
-	snprintf(exchange->id, sizeof(exchange->id), "%016lx", number);
-	log_set_request_id(exchange->id);
+	crypto_shorthash(id, (const uint8_t *)&number, sizeof(number), server->id_key);
+	log_set_request_id(sodium_bin2hex(exchange->id, sizeof(exchange->id), id, sizeof(id)));
 }
 
-static bool take_head(const struct server *server, struct request *request, const char *method,
+static bool take_head(struct server *server, struct request *request, const char *method,
 		      const char *path, struct error *err)
 {
 	struct exchange *exchange = &request->exchange;
 
-	name_request(exchange);
+	name_request(server, exchange);
 	exchange->method = method;
 	exchange->path = path;
-	exchange->is_from_owner = is_from_owner(server, exchange);
+	exchange->is_from_owner = is_from_owner(exchange);
 	request->service = server->plan.choose(exchange);
 	request->route = router_find(request->service->routes, method, path, exchange->params,
 				     &request->allowed_methods);
@@ -252,11 +266,12 @@ struct server *server_start(int listener, const struct server_plan *plan, struct
 		.became_idle = PTHREAD_COND_INITIALIZER,
 		.idle_since = now_ms(),
 	};
+	random_fill(server->id_key, sizeof(server->id_key));
 	/* clang-format off */
 	server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
 		MHD_OPTION_LISTEN_SOCKET, listener,
 		MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
-		MHD_OPTION_NOTIFY_CONNECTION, on_connection, NULL,
+		MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
 		MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
 		MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS_MAX,
 		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)((plan->patience_ms + 999) / 1000),

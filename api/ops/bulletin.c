@@ -17,6 +17,7 @@ struct bulletin {
 	pthread_cond_t has_events;
 	struct event_cursor next;
 	uint64_t version[TOPIC_COUNT];
+	TAILQ_HEAD(, debut) young; /* oldest first */
 	struct reel events, runs, history;
 	struct figures figures;
 
@@ -32,6 +33,7 @@ struct bulletin *bulletin_new(void)
 
 	pthread_mutex_init(&bulletin->lock, NULL);
 	pthread_cond_init(&bulletin->has_events, NULL);
+	TAILQ_INIT(&bulletin->young);
 	id_fill(bulletin->next.epoch, EPOCH_CHARS);
 	bulletin->events =
 		(struct reel){ EVENTS_KEPT, sizeof(struct event), .describe = event_to_json };
@@ -77,13 +79,33 @@ static void raise_peaks(struct bulletin *bulletin)
 		MAX(bulletin->sample.memory_mib, bulletin->figures.memory_mib);
 }
 
-void bulletin_note_vm(struct bulletin *bulletin, const struct vm_brief *before,
+static void begin_youth(struct bulletin *bulletin, struct debut *debut)
+{
+	debut->is_young = true;
+	debut->due_at = now_ms() + RUN_LISTED_AFTER_MS;
+	debut->first_event = bulletin->next.number;
+	TAILQ_INSERT_TAIL(&bulletin->young, debut, entry);
+}
+
+static void end_youth(struct bulletin *bulletin, struct debut *debut)
+{
+	debut->is_young = false;
+	TAILQ_REMOVE(&bulletin->young, debut, entry);
+}
+
+void bulletin_note_vm(struct bulletin *bulletin, struct debut *debut, const struct vm_brief *before,
 		      const struct vm_brief *after)
 {
 	scoped_lock(&bulletin->lock);
+	bool is_lasting = (before ?: after)->is_lasting;
 
-	bulletin->version[TOPIC_VMS]++;
+	if (!before && !is_lasting)
+		begin_youth(bulletin, debut);
+	bulletin->version[TOPIC_VMS] += !debut->is_young;
 	bulletin->version[TOPIC_SANDBOXES]++;
+	bulletin->version[TOPIC_LASTING] += is_lasting;
+	if (!after && debut->is_young)
+		end_youth(bulletin, debut);
 	if (before)
 		count_vm(&bulletin->figures, before, -1);
 	if (after)
@@ -179,11 +201,33 @@ void bulletin_figures(struct bulletin *bulletin, struct figures *figures)
 	*figures = bulletin->figures;
 }
 
-uint64_t bulletin_version(struct bulletin *bulletin, enum topic topic, struct event_cursor *cursor)
+struct event_cursor bulletin_present(struct bulletin *bulletin)
 {
 	scoped_lock(&bulletin->lock);
 
+	return bulletin->next;
+}
+
+/* Returns the oldest run that is still young, if any. */
+static const struct debut *let_runs_age(struct bulletin *bulletin)
+{
+	struct debut *oldest;
+
+	while ((oldest = TAILQ_FIRST(&bulletin->young)) && oldest->due_at <= now_ms()) {
+		end_youth(bulletin, oldest);
+		bulletin->version[TOPIC_VMS]++;
+	}
+	return oldest;
+}
+
+uint64_t bulletin_version(struct bulletin *bulletin, enum topic topic, struct event_cursor *cursor)
+{
+	scoped_lock(&bulletin->lock);
+	const struct debut *left_out = topic == TOPIC_VMS ? let_runs_age(bulletin) : NULL;
+
 	*cursor = bulletin->next;
+	if (left_out)
+		cursor->number = left_out->first_event;
 	return bulletin->version[topic];
 }
 

@@ -4,6 +4,9 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+#include <sys/queue.h>
+
 #include "api/ops/exposition.h"
 #include "api/ops/facts.h"
 
@@ -11,10 +14,11 @@
 
 /* What has a version, which rises whenever that may have changed. */
 enum topic {
-	TOPIC_VMS, /* with their use */
+	TOPIC_VMS, /* with their use, and without young runs */
 	TOPIC_RUNS,
 	TOPIC_HISTORY,
-	TOPIC_SANDBOXES, /* without their use */
+	TOPIC_SANDBOXES, /* and all runs, without their use */
+	TOPIC_LASTING,	 /* the same without runs */
 	TOPIC_COUNT,
 };
 
@@ -27,11 +31,27 @@ struct figures {
 	struct histogram start, total, phase[PHASE_COUNT];
 };
 
+/*
+ * A run joins TOPIC_VMS only when it is RUN_LISTED_AFTER_MS old. Most are over by then, and on a
+ * busy host they would leave no version standing from one poll to the next.
+ */
+struct debut {
+	atomic_bool is_young;
+
+	/* The bulletin's own. */
+	TAILQ_ENTRY(debut) entry;
+	int64_t due_at;
+	uint64_t first_event;
+};
+
 struct bulletin *bulletin_new(void);
 void bulletin_free(struct bulletin *bulletin);
 
-/* `before` is NULL for a new one, and `after` for one that is gone. */
-void bulletin_note_vm(struct bulletin *bulletin, const struct vm_brief *before,
+/*
+ * `before` is NULL for a new one, and `after` for one that is gone. Its `debut` starts zeroed, and
+ * stays in place until then.
+ */
+void bulletin_note_vm(struct bulletin *bulletin, struct debut *debut, const struct vm_brief *before,
 		      const struct vm_brief *after);
 void bulletin_note_use(struct bulletin *bulletin);
 void bulletin_note_run(struct bulletin *bulletin, const struct vm_brief *vm,
@@ -42,7 +62,10 @@ void bulletin_take_sample(struct bulletin *bulletin, int64_t cpu_ms, const struc
 
 void bulletin_figures(struct bulletin *bulletin, struct figures *figures);
 
-/* `*cursor` gets the place of the next event, at the same moment. */
+/* The place of the next event. */
+struct event_cursor bulletin_present(struct bulletin *bulletin);
+
+/* `*cursor` gets the place of the first event that this version may not reflect. */
 uint64_t bulletin_version(struct bulletin *bulletin, enum topic topic, struct event_cursor *cursor);
 
 /* Each adds a JSON array. */

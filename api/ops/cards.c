@@ -1,10 +1,9 @@
 #include "api/ops/cards.h"
 
-static void post(const struct card *card, const struct vm_brief *before,
-		 const struct vm_brief *after)
+static void post(struct card *card, const struct vm_brief *before, const struct vm_brief *after)
 {
 	for (size_t i = 0; i < WINDOWS; i++)
-		bulletin_note_vm(card->window[i]->bulletin, before, after);
+		bulletin_note_vm(card->window[i]->bulletin, &card->debut[i], before, after);
 }
 
 static void *arrived(void *context, const struct sandbox_info *info)
@@ -83,7 +82,7 @@ static void find_due(void *context, void *note, const struct sandbox_info *info,
 	struct card *card = note;
 
 	if (can_be_sampled(info, machine) &&
-	    gauge_is_due(&card->gauge, machine, round->now, round->is_watched))
+	    gauge_is_due(&card->gauge, machine_last_cpu(machine), round->now, round->is_watched))
 		buf_add(&round->due, info->id, sizeof(info->id));
 }
 

@@ -11,6 +11,7 @@ enum { HOSTS, TENANTS, WINDOWS };
 
 struct card {
 	struct window *window[WINDOWS];
+	struct debut debut[WINDOWS];
 	struct vm_brief vm;
 	struct gauge gauge;
 

@@ -64,9 +64,8 @@ static bool may_be_shown(struct subscriber *subscriber)
 
 static bool is_behind(const struct subscriber *subscriber)
 {
-	struct event_cursor present;
+	struct event_cursor present = bulletin_present(subscriber->window->bulletin);
 
-	bulletin_version(subscriber->window->bulletin, TOPIC_VMS, &present);
 	return present.number - subscriber->cursor.number >= EVENTS_AT_ONCE;
 }
 
@@ -95,12 +94,9 @@ bool events_follow(struct exchange *exchange, struct error *err)
 	scoped_json *query = fields_of_query(exchange, FIELDS("after", "follow"), err);
 	const char *after = json_get_text(query, "after");
 	scoped(window) *window = window_of(exchange);
-	struct event_cursor cursor;
-	bool follows = true;
-
-	bulletin_version(window->bulletin, TOPIC_VMS, &cursor);
-
+	struct event_cursor cursor = bulletin_present(window->bulletin);
 	uint64_t last = cursor.number;
+	bool follows = true;
 
 	if (!query || !query_flag(query, "follow", &follows, err) ||
 	    (after && !event_cursor_parse(&cursor, after, err)) ||

@@ -7,11 +7,11 @@
 #define ANSWER_PATIENCE SECONDS(1) /* then the rest is sampled without the VMM's part */
 #define CPU_CREEP_MS 1000
 #define MEMORY_CREEP_BYTES MiB(1)
-
-/* A VM can do nothing without using its CPU clock, so that says when to sample it again. */
-static const struct pace {
-	int64_t period_ms, cpu_ms;
-} watched = { 900, 20 }, unwatched = { SECONDS(5), CPU_CREEP_MS };
+#define WATCHED_PERIOD_MS 900
+#define UNWATCHED_PERIOD SECONDS(5)
+#define WORK_CPU_MS 20
+#define TICKING_SHARE 1000 /* a guest's timers alone take less than one part in so many of a CPU \
+			    */
 
 struct gauge gauge_new(void)
 {
@@ -24,14 +24,22 @@ void gauge_release(struct gauge *gauge)
 	buf_release(&gauge->console);
 }
 
+/*
+ * A VM can do nothing without using its CPU clock, so that says when to sample it again. What mere
+ * ticking adds to `work_ms` leaks away, until there is enough to be work.
+ */
 static void follow_cpu(struct gauge *gauge, struct cpu_reading cpu)
 {
-	if (cpu.at <= gauge->cpu.at)
+	int64_t passed_ms = cpu.at - gauge->cpu.at, used_ms = cpu.ms - gauge->cpu.ms;
+
+	if (passed_ms <= 0)
 		return;
 
-	int64_t percent = 100 * (cpu.ms - gauge->cpu.ms) / (cpu.at - gauge->cpu.at);
+	int64_t percent = 100 * used_ms / passed_ms;
 
 	gauge->cpu_percent = gauge->cpu.at && percent > IDLE_CPU_PERCENT ? (uint64_t)percent : 0;
+	if (gauge->work_ms < WORK_CPU_MS)
+		gauge->work_ms = MAX(gauge->work_ms + used_ms - passed_ms / TICKING_SHARE, 0);
 	gauge->cpu = cpu;
 }
 
@@ -40,17 +48,17 @@ bool gauge_awaits_answer(const struct gauge *gauge, int64_t now)
 	return gauge->sock >= 0 && now - gauge->asked_at < ANSWER_PATIENCE;
 }
 
-bool gauge_is_due(struct gauge *gauge, const struct machine *machine, int64_t now, bool is_watched)
+bool gauge_is_due(struct gauge *gauge, struct cpu_reading cpu, int64_t now, bool is_watched)
 {
-	const struct pace *pace = is_watched ? &watched : &unwatched;
-
-	follow_cpu(gauge, machine_last_cpu(machine));
+	follow_cpu(gauge, cpu);
 	if (gauge_awaits_answer(gauge, now))
 		return true;
-	return now - gauge->sampled_at >= pace->period_ms &&
-	       (!gauge->has_use || gauge->is_wanted || gauge->sock >= 0 ||
-		gauge->cpu_percent != gauge->use.cpu_percent ||
-		gauge->cpu.ms - gauge->sampled_cpu_ms >= pace->cpu_ms);
+	if (now - gauge->sampled_at < (is_watched ? WATCHED_PERIOD_MS : UNWATCHED_PERIOD))
+		return false;
+	return !gauge->has_use || gauge->is_wanted || gauge->sock >= 0 ||
+	       gauge->cpu_percent != gauge->use.cpu_percent ||
+	       gauge->cpu.ms - gauge->sampled_cpu_ms >= CPU_CREEP_MS ||
+	       (is_watched && gauge->work_ms >= WORK_CPU_MS);
 }
 
 /* The VMM may claim anything, and JSON's integers are signed. */
@@ -114,6 +122,7 @@ bool gauge_sample(struct gauge *gauge, const struct machine *machine)
 	gauge->is_wanted = false;
 	gauge->sampled_at = now - gauge->asked_at < ANSWER_PATIENCE ? gauge->asked_at : now;
 	gauge->sampled_cpu_ms = gauge->cpu.ms;
+	gauge->work_ms = 0;
 	use.cpu_ms = (uint64_t)gauge->cpu.ms;
 	use.cpu_percent = gauge->cpu_percent;
 	use.memory_bytes = machine_own_memory(machine);

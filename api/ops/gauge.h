@@ -22,7 +22,8 @@ struct gauge {
 	struct cpu_reading cpu; /* the latest of the ledger's */
 	uint64_t cpu_percent;
 	int64_t sampled_at, sampled_cpu_ms;
-	int sock; /* on which the VMM will answer, or -1 */
+	int64_t work_ms; /* of CPU since then */
+	int sock;	 /* on which the VMM will answer, or -1 */
 	int64_t asked_at;
 };
 
@@ -30,8 +31,8 @@ struct gauge {
 struct gauge gauge_new(void);
 void gauge_release(struct gauge *gauge);
 
-/* Whether to call gauge_sample() now. It makes no system call. */
-bool gauge_is_due(struct gauge *gauge, const struct machine *machine, int64_t now, bool is_watched);
+/* Whether to call gauge_sample() now, given the ledger's latest reading. */
+bool gauge_is_due(struct gauge *gauge, struct cpu_reading cpu, int64_t now, bool is_watched);
 
 /* Whether it has asked lately, and so is due again at once. */
 bool gauge_awaits_answer(const struct gauge *gauge, int64_t now);

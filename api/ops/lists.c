@@ -29,6 +29,8 @@ static void write_as_vm(struct card *card, const struct sandbox_info *info)
 
 struct list {
 	struct buf *out;
+	const struct tenant *scope;
+	bool omits_runs;
 	size_t listed, paused;
 	int64_t now_wall_ms;
 	bool gave_up;
@@ -41,6 +43,8 @@ static void list_as_vm(void *context, void *note, const struct sandbox_info *inf
 	struct card *card = note;
 
 	(void)machine;
+	if (card->debut[list->scope ? TENANTS : HOSTS].is_young)
+		return;
 	if (info->state == SANDBOX_PAUSED && ++list->paused > PAUSED_LISTED_MAX)
 		return;
 	if (card->as_vm.len == 0)
@@ -52,7 +56,7 @@ static void list_as_vm(void *context, void *note, const struct sandbox_info *inf
 
 void lists_print_vms(struct monitor *monitor, const struct tenant *scope, struct buf *out)
 {
-	struct list list = { .out = out };
+	struct list list = { .out = out, .scope = scope };
 
 	buf_add_text(out, "{\"vms\":[");
 	sandboxes_inspect_all(monitor->core->sandboxes, scope, list_as_vm, &list);
@@ -87,6 +91,8 @@ static void list_as_sandbox(void *context, void *note, const struct sandbox_info
 	char age[32];
 
 	(void)machine;
+	if (list->omits_runs && !info->is_lasting)
+		return;
 	if (!list->gave_up && !card->is_bulky && card->as_sandbox.len == 0)
 		write_as_sandbox(card, info);
 	list->gave_up |= card->is_bulky || list->listed == LIST_PAGE_MAX;
@@ -99,13 +105,24 @@ static void list_as_sandbox(void *context, void *note, const struct sandbox_info
 	buf_add_text(list->out, age);
 }
 
-void lists_print_sandboxes(struct monitor *monitor, const struct tenant *scope, struct buf *out)
+static void print_as_sandboxes(struct monitor *monitor, const struct tenant *scope, bool omits_runs,
+			       struct buf *out)
 {
-	struct list list = { .out = out, .now_wall_ms = wall_ms() };
+	struct list list = { .out = out, .omits_runs = omits_runs, .now_wall_ms = wall_ms() };
 
 	buf_add_text(out, "{\"sandboxes\":[");
 	sandboxes_inspect_all(monitor->core->sandboxes, scope, list_as_sandbox, &list);
 	buf_add_text(out, "]}\n");
 	if (list.gave_up)
 		buf_release(out);
+}
+
+void lists_print_sandboxes(struct monitor *monitor, const struct tenant *scope, struct buf *out)
+{
+	print_as_sandboxes(monitor, scope, false, out);
+}
+
+void lists_print_lasting(struct monitor *monitor, const struct tenant *scope, struct buf *out)
+{
+	print_as_sandboxes(monitor, scope, true, out);
 }

@@ -25,11 +25,16 @@ bool polls_reply_unchanged(struct exchange *exchange, const char *etag)
 	return reply_lent(exchange, &head, NULL);
 }
 
-char *polls_weak_etag(const struct exchange *exchange)
+static enum topic sandboxes_topic(bool has_runs)
+{
+	return has_runs ? TOPIC_SANDBOXES : TOPIC_LASTING;
+}
+
+char *polls_weak_etag(const struct exchange *exchange, bool has_runs)
 {
 	scoped(window) *window = window_of(exchange);
 	struct event_cursor cursor;
-	uint64_t version = bulletin_version(window->bulletin, TOPIC_SANDBOXES, &cursor);
+	uint64_t version = bulletin_version(window->bulletin, sandboxes_topic(has_runs), &cursor);
 
 	return xasprintf("W/\"%s-%lu\"", cursor.epoch, version);
 }
@@ -56,10 +61,18 @@ static void print_sandboxes(void *context, struct buf *out)
 	lists_print_sandboxes(reader->monitor, reader->window->tenant, out);
 }
 
-bool polls_try_sandboxes(struct exchange *exchange, const char *etag)
+static void print_lasting(void *context, struct buf *out)
 {
-	struct manuscript manuscript = { .print = print_sandboxes, .has_ages = true };
-	const struct buf *text = &borrow(exchange, TOPIC_SANDBOXES, &manuscript)->text;
+	const struct reader *reader = context;
+
+	lists_print_lasting(reader->monitor, reader->window->tenant, out);
+}
+
+bool polls_try_sandboxes(struct exchange *exchange, bool has_runs, const char *etag)
+{
+	struct manuscript manuscript = { .print = has_runs ? print_sandboxes : print_lasting,
+					 .has_ages = true };
+	const struct buf *text = &borrow(exchange, sandboxes_topic(has_runs), &manuscript)->text;
 	const char *headers[] = { POLL_HEADERS(etag), "Content-Type", "application/json", NULL };
 
 	return text->len > 0 &&

@@ -1,6 +1,7 @@
 #include "api/store/db.h"
 
 #include <sqlite3.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "api/store/ballast.h"
@@ -25,6 +26,7 @@ struct db {
 	sqlite3 *sqlite;
 	char *ballast_path;
 	bool durable; /* what the connection is set to */
+	_Atomic uint64_t revocations;
 	struct query query[QUERIES_MAX];
 };
 
@@ -193,6 +195,23 @@ bool db_change(struct db *db, const char *name, json_t *params, unsigned commit,
 	return rows != NULL;
 }
 
+/* SQLite calls this for every row, but not for those of a REPLACE or a DELETE with no WHERE. */
+static void note_change(void *context, int change, const char *schema, const char *table,
+			sqlite3_int64 row)
+{
+	struct db *db = context;
+
+	(void)schema;
+	(void)row;
+	if (change != SQLITE_INSERT && (streq(table, "keys") || streq(table, "sessions")))
+		db->revocations++;
+}
+
+uint64_t db_revocations(const struct db *db)
+{
+	return db->revocations;
+}
+
 void db_restock(struct db *db)
 {
 	scoped_lock(&db->lock);
@@ -269,10 +288,12 @@ struct db *db_open(const char *path, struct error *err)
 {
 	scoped(db) *db = connect_to(path, "connect", err);
 
-	if (db && migrate(db, err))
-		return take(db);
-	fail_context(err, "%s", path);
-	return NULL;
+	if (!db || !migrate(db, err)) {
+		fail_context(err, "%s", path);
+		return NULL;
+	}
+	sqlite3_update_hook(db->sqlite, note_change, db);
+	return take(db);
 }
 
 /* What others commit between two steps, SQLite writes to the copy too. */

@@ -29,6 +29,12 @@ json_t *db_query(struct db *db, const char *name, json_t *params, unsigned commi
 /* The same, for no rows. */
 bool db_change(struct db *db, const char *name, json_t *params, unsigned commit, struct error *err);
 
+/*
+ * A count that rises whenever a row of "keys" or "sessions" is changed or removed, before that is
+ * committed. It waits for no query.
+ */
+uint64_t db_revocations(const struct db *db);
+
 /* Sets space aside again, if some was used and there is room by now. */
 void db_restock(struct db *db);
 

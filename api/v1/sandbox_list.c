@@ -92,17 +92,18 @@ bool sandbox_list(struct exchange *exchange, struct error *err)
 {
 	scoped_json *query = exchange_query(exchange);
 	scoped_json *labels = json_object();
-	bool wants_all = json_object_size(query) == 0;
+	bool has_runs = !streq(json_get_text(query, "kind") ?: "", "sandbox");
+	bool wants_all = json_object_size(query) == (has_runs ? 0 : 1);
 	struct listing listing = { .labels = labels, .limit = LIST_PAGE_MAX };
 
 	if (!parse_listing(&listing, query, err))
 		return false;
 
-	scoped_heap char *etag = polls_weak_etag(exchange);
+	scoped_heap char *etag = polls_weak_etag(exchange, has_runs);
 
 	if (polls_is_current(exchange, etag))
 		return polls_reply_unchanged(exchange, etag);
-	if (wants_all && polls_try_sandboxes(exchange, etag))
+	if (wants_all && polls_try_sandboxes(exchange, has_runs, etag))
 		return true;
 
 	json_t *page = listing_page(&listing, core_of(exchange)->sandboxes,

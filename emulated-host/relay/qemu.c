@@ -17,7 +17,8 @@
 /* docs/emulated-host.md says what goes wrong without each of the unusual settings. */
 #define KERNEL_ARGS \
 	"console=ttyS0 quiet panic=-1 oops=panic mitigations=off nohz=off highres=off " \
-	"no_timer_check cryptomgr.notests swiotlb=noforce"
+	"no_timer_check cryptomgr.notests swiotlb=noforce init_on_alloc=0 psi=0 " \
+	"lsm=landlock,yama hardened_usercopy=off randomize_kstack_offset=off"
 
 struct option_pair {
 	const char *name;

@@ -22,8 +22,8 @@ from table import (
 CREATE = request("POST", "/v1/sandboxes", {"timeout_s": 7200}, state="running")
 LIST = request("GET", "/v1/sandboxes")
 POLLERS = 50
-POLLED = ("/v1/sandboxes", "/v1/vms", "/healthz")  # the last is what any request costs
-SPELLS = 3
+POLLED = ("/v1/vms", "/v1/sandboxes?kind=sandbox", "/v1/sandboxes")  # every run changes the last
+SPELLS = 10
 SETTLING_SECONDS, IDLE_SECONDS = 3, 10
 
 
@@ -105,13 +105,16 @@ def print_scaling(few, many):
         print_rows(work, [crowded, base])
 
 
-def measure_pollers(bench, job):
+def measure_pollers(bench, job, key):
     """Spells with each kind of poller take turns with spells of none."""
     contenders = {path: Contender(f"{POLLERS} polling `{path}`", job) for path in POLLED}
     alone, tallies = Contender("nobody polling", job, Target("under", 1.1)), {}
-    for _ in range(min(SPELLS, bench.rounds())):
-        for path, contender in [(None, alone), *contenders.items()]:
-            pollers = {"kind": "pollers", "path": path, "clients": POLLERS} | bench.at_rest()
+    turns = [(None, alone), *contenders.items()]
+    for n in range(min(SPELLS, bench.rounds())):
+        first = n % len(turns)
+        for path, contender in turns[first:] + turns[:first]:
+            pollers = {"kind": "pollers", "path": path, "key": key, "clients": POLLERS}
+            pollers |= bench.at_rest()
             with bench.stopwatch.beside(pollers) if path else nullcontext({}) as tally:
                 for _ in range(bench.rounds(SPELLS)):
                     contender.take_turn(bench)
@@ -119,7 +122,7 @@ def measure_pollers(bench, job):
             tallies.setdefault(path, []).append(tally)
     for path, contender in contenders.items():
         polls, unchanged, ms = (
-            sum(tally[key] for tally in tallies[path]) for key in ("polls", "unchanged", "ms")
+            sum(tally[name] for tally in tallies[path]) for name in ("polls", "unchanged", "ms")
         )
         contender.name += f": {1000 * polls / ms:.0f} a second, {unchanged / polls:.0%} unchanged"
         print_rows(f"{PRINT.name} beside {bench.vms} sandboxes", [contender, alone])
@@ -138,6 +141,6 @@ def measure(bench):
         print_idle_use(count, empty, idle_use(bench))
         print()
         print_scaling(few, crowd.create_and_list())
-        measure_pollers(bench, run)
+        measure_pollers(bench, run, daemon.new_key(role="dashboard").key)
     finally:
         crowd.close()

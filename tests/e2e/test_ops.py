@@ -96,7 +96,7 @@ def test_the_console_is_shown_to_its_tenant_and_to_operators(scene):
     scene.owner.new_key(role="dashboard").request("GET", path).error(403)
 
 
-@pytest.mark.parametrize("path", ["/v1/vms", "/v1/sandboxes"])
+@pytest.mark.parametrize("path", ["/v1/vms", "/v1/sandboxes", "/v1/sandboxes?kind=sandbox"])
 def test_an_etag_holds_until_something_changes(scene, path):
     def settled():
         etag = poll(scene.tenant, path)[1]["ETag"]
@@ -118,6 +118,7 @@ def test_the_shared_list_of_sandboxes_is_the_same_as_any_other(scene):
     for labels in ({"bulky": "x" * 3000}, {"note": NASTY}):
         scene.sandbox.update(labels=labels)
         assert ageless("/v1/sandboxes") == ageless("/v1/sandboxes?order=asc")
+        assert ageless("/v1/sandboxes") == ageless("/v1/sandboxes?kind=sandbox")
         assert ageless("/v1/sandboxes")[0]["labels"] == labels
     age = scene.tenant.sandboxes()[0]["age_ms"]
     wait_until(lambda: scene.tenant.sandboxes()[0]["age_ms"] > age)
@@ -174,6 +175,21 @@ def test_a_run_is_told_in_events_in_the_recent_runs_and_in_the_history(scene):
     assert sample["start_p50_ms"] < sample["total_p95_ms"] == run["total_ms"]
     assert "queued" not in sample and "queued" in scene.owner.get("/v1/history")["samples"][-1]
     assert present(scene.neighbour) == quiet and scene.neighbour.get("/v1/runs") == {"runs": []}
+
+
+def test_a_run_that_lasts_is_listed_but_is_no_news_of_sandboxes(scene):
+    only_sandboxes = "/v1/sandboxes?kind=sandbox"
+
+    def kinds(path, key):
+        return [entry["kind"] for entry in scene.tenant.get(path)[key]]
+
+    etag = poll(scene.tenant, only_sandboxes)[1]["ETag"]
+    with scene.tenant.sleeper():
+        wait_until(lambda: kinds("/v1/vms", "vms") == ["sandbox", "run"])
+        assert kinds("/v1/sandboxes", "sandboxes") == ["sandbox", "run"]
+        assert kinds(only_sandboxes, "sandboxes") == ["sandbox"]
+    wait_until(lambda: kinds("/v1/vms", "vms") == ["sandbox"])
+    assert poll(scene.tenant, only_sandboxes, etag)[0] == 304
 
 
 def test_events_that_cannot_be_replayed_are_a_reset(scene):

@@ -115,10 +115,11 @@ static void a_sample_has_its_intervals_percentiles_and_peaks(NO_STATE)
 	struct bulletin *bulletin = bulletin_new();
 	struct tenant tenant = { .name = "t" };
 	struct vm_brief vm = { .tenant = &tenant, .memory_mib = 512 };
+	struct debut debut = { 0 };
 	scoped_buf out = { 0 };
 
-	bulletin_note_vm(bulletin, NULL, &vm);
-	bulletin_note_vm(bulletin, &vm, NULL);
+	bulletin_note_vm(bulletin, &debut, NULL, &vm);
+	bulletin_note_vm(bulletin, &debut, &vm, NULL);
 	for (int64_t ms = 100; ms > 0; ms--)
 		note_run(bulletin, &tenant, ms);
 	bulletin_take_sample(bulletin, 0, NULL);

@@ -61,7 +61,7 @@ INSERT INTO keys VALUES (:id, :hash, :role, :tenant, :label, :created_at);
 DELETE FROM keys WHERE id = :id RETURNING tenant;
 
 -- name: session_by_hash
-SELECT id, role, tenant, is_ticket FROM sessions LEFT JOIN keys ON id = key
+SELECT id, role, tenant, is_ticket, expires_at FROM sessions LEFT JOIN keys ON id = key
 WHERE sessions.hash = :hash AND expires_at > :now;
 
 -- name: add_session

@@ -6,6 +6,7 @@
 #include "common/unix.h"
 #include "tests/bench/stopwatch/contender.h"
 
+#define VERSION "HTTP/1.0\r\nConnection: keep-alive\r\n"
 #define END_OF_HEAD "\r\n\r\n"
 #define HTTP_NO_CONTENT 204
 #define HTTP_BAD_REQUEST 400
@@ -13,23 +14,19 @@
 void http_close(struct http *http)
 {
 	close_fd(&http->sock);
-	free(take(http->etag));
 }
 
 static bool send_request(const struct http *http, const char *method, const char *target,
 			 const json_t *body, struct error *err)
 {
-	bool is_conditional = http->revalidates && http->etag;
 	scoped_buf content = { 0 };
 
 	if (body)
 		json_add_to_buf(&content, body);
 
-	scoped_heap char *request = xasprintf(
-		"%s %s HTTP/1.0\r\nConnection: keep-alive\r\nContent-Length: %zu%s%s" END_OF_HEAD
-		"%s",
-		method, target, content.len, is_conditional ? "\r\nIf-None-Match: " : "",
-		is_conditional ? http->etag : "", buf_text(&content));
+	scoped_heap char *request =
+		xasprintf("%s %s " VERSION "Content-Length: %zu" END_OF_HEAD "%s", method, target,
+			  content.len, buf_text(&content));
 
 	return io_write(http->sock, request, strlen(request), PATIENCE, err);
 }
@@ -68,8 +65,6 @@ static bool read_head(struct http *http, struct buf *head, struct buf *body, str
 	buf_add(body, head->data + len, head->len - len);
 	buf_truncate(head, len);
 	http->status = strtol(head->data + strcspn(head->data, " "), NULL, 10);
-	free(http->etag);
-	http->etag = header(head, "\nETag: ");
 	return true;
 }
 
@@ -79,10 +74,9 @@ static bool read_body(struct http *http, const struct buf *head, struct buf *bod
 {
 	scoped_heap char *length = header(head, "\nContent-Length: ");
 	scoped_heap char *connection = header(head, "\nConnection: ");
-	bool is_empty = http->status == HTTP_NO_CONTENT || http->status == HTTP_NOT_MODIFIED;
 	size_t expected = length ? strtoul(length, NULL, 10) : SIZE_MAX;
 
-	while (!is_empty && body->len < expected)
+	while (http->status != HTTP_NO_CONTENT && body->len < expected)
 		if (!read_more(http, body, err)) {
 			close_fd(&http->sock);
 			return !length && err->kind == ERROR_CLOSED;
@@ -92,16 +86,53 @@ static bool read_body(struct http *http, const struct buf *head, struct buf *bod
 	return true;
 }
 
+static bool have_connection(struct http *http, struct error *err)
+{
+	return http->sock >= 0 || (http->sock = unix_connect(http->path, err)) >= 0;
+}
+
+static bool check_status(const struct http *http, const struct buf *answer, struct error *err)
+{
+	return http->status < HTTP_BAD_REQUEST ||
+	       fail(err, "%ld: %s", http->status, buf_text(answer));
+}
+
 bool http_call(struct http *http, const char *method, const char *target, const json_t *body,
 	       struct buf *answer, struct error *err)
 {
 	scoped_buf head = { 0 };
 
-	if (http->sock < 0 && (http->sock = unix_connect(http->path, err)) < 0)
-		return false;
-	if (!send_request(http, method, target, body, err) ||
-	    !read_head(http, &head, answer, err) || !read_body(http, &head, answer, err))
-		return fail_context(err, "%s %s", method, target);
-	return http->status < HTTP_BAD_REQUEST ||
-	       fail(err, "%s %s: %ld: %s", method, target, http->status, buf_text(answer));
+	return (have_connection(http, err) && send_request(http, method, target, body, err) &&
+		read_head(http, &head, answer, err) && read_body(http, &head, answer, err) &&
+		check_status(http, answer, err)) ||
+	       fail_context(err, "%s %s", method, target);
+}
+
+static char *poll_request(const char *target, const char *key, const char *etag)
+{
+	return xasprintf("GET %s " VERSION "Authorization: Bearer %s%s%s" END_OF_HEAD, target, key,
+			 etag ? "\r\nIf-None-Match: " : "", etag ?: "");
+}
+
+/* A poller shares the CPU with what is timed, so a reply that says nothing new is hardly read. */
+bool http_poll(struct http *http, const char *target, const char *key, char **request,
+	       struct error *err)
+{
+	scoped_buf head = { 0 };
+	scoped_buf answer = { 0 };
+
+	*request = *request ?: poll_request(target, key, NULL);
+	if (!have_connection(http, err) ||
+	    !io_write(http->sock, *request, strlen(*request), PATIENCE, err) ||
+	    !read_head(http, &head, &answer, err))
+		return fail_context(err, "GET %s", target);
+	if (http->status == HTTP_NOT_MODIFIED)
+		return true;
+
+	scoped_heap char *etag = header(&head, "\nETag: ");
+
+	free(*request);
+	*request = poll_request(target, key, etag);
+	return (read_body(http, &head, &answer, err) && check_status(http, &answer, err)) ||
+	       fail_context(err, "GET %s", target);
 }

@@ -11,8 +11,6 @@
 struct http {
 	const char *path; /* of a Unix socket */
 	int sock;	  /* opened when it is needed, and kept for as long as the server does */
-	char *etag;	  /* the latest */
-	bool revalidates; /* it sends that as If-None-Match */
 	long status;	  /* the latest */
 };
 
@@ -24,3 +22,10 @@ void http_close(struct http *http);
 /* `body` may be NULL. `answer` starts empty, and gets the reply's. A status from 400 up fails. */
 bool http_call(struct http *http, const char *method, const char *target, const json_t *body,
 	       struct buf *answer, struct error *err);
+
+/*
+ * GETs `target` with an API key and the ETag of the latest reply, and drops the body. `request`
+ * starts as NULL, is kept from call to call, and is the caller's to free.
+ */
+bool http_poll(struct http *http, const char *target, const char *key, char **request,
+	       struct error *err);

@@ -11,7 +11,7 @@
 #define READY_POLL_MS 50
 
 struct crowd {
-	const char *daemon, *path;
+	const char *daemon, *path, *key;
 	int sock; /* readable when it is time to stop */
 	int64_t began;
 	unsigned size;
@@ -34,13 +34,11 @@ static void *be_poller(void *arg)
 	struct crowd *crowd = arg;
 	scoped_http http = HTTP_TO(crowd->daemon);
 	int64_t due = crowd->began + PERIOD * crowd->joined++ / crowd->size;
+	scoped_heap char *request = NULL;
 	struct error err;
 
-	http.revalidates = true;
 	for (bool is_first = true; sleep_until(crowd, due); is_first = false) {
-		scoped_buf answer = { 0 };
-
-		if (!http_call(&http, "GET", crowd->path, NULL, &answer, &err) &&
+		if (!http_poll(&http, crowd->path, crowd->key, &request, &err) &&
 		    !atomic_exchange(&crowd->has_failed, true))
 			*crowd->err = err;
 		crowd->answered += is_first;
@@ -69,6 +67,7 @@ json_t *pollers_run(const json_t *job, int sock, struct error *err)
 	struct crowd crowd = {
 		.daemon = json_get_text(job, "daemon"),
 		.path = json_get_text(job, "path"),
+		.key = json_get_text(job, "key"),
 		.sock = sock,
 		.began = now_ms(),
 		.size = (unsigned)json_integer_value(json_object_get(job, "clients")),
