@@ -35,6 +35,7 @@
 
 #include "common/clock.h"
 
+#define GATEWAY_PROGRAM "mayfly-gateway"
 #define GATEWAY_CONTROL_FD 3
 #define GATEWAY_WIRE_FD 4
 

@@ -1,5 +1,6 @@
 /* mayfly-gateway: the only way out of one guest's network. See gateway_protocol.h. */
 #include <signal.h>
+#include <sys/prctl.h>
 
 #include "common/gateway_protocol.h"
 #include "common/log.h"
@@ -97,6 +98,8 @@ int main(int argc, char **argv)
 {
 	struct error err = { .message = "mayflyd starts this program; its one option is --probe" };
 
+	prctl(PR_SET_NAME,
+	      GATEWAY_PROGRAM); /* or `ps` would show the descriptor that it was run by */
 	signal(SIGPIPE, SIG_IGN);
 	if (argc > 1)
 		exit_with(argc == 2 && streq(argv[1], "--probe") && probe(&err), &err);

@@ -1,6 +1,8 @@
 /* One VM, as the daemon sees it: a VMM process, which is not trusted, and its control socket. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "api/core/launcher.h"
 #include "api/core/supervisor.h"
 #include "api/core/tenant.h"
@@ -11,6 +13,7 @@
 /* What all machines share. */
 struct machine_host {
 	struct launcher *launcher;
+	struct stat vmm_file; /* the one that the launcher holds, whatever is on disk by now */
 	struct supervisor *supervisor;
 	char *run_dir; /* for their sockets and scratch files */
 	struct disk_rates disk_rates;

@@ -41,7 +41,10 @@ bool machine_host_open(struct machine_host *host, const char *home,
 		       struct error *err)
 {
 	scoped_heap char *depot_dir = xasprintf("%s/checkpoints", home);
+	scoped_heap char *vmm_path = path_of_program("mayfly-vmm");
 
+	if (stat(vmm_path, &host->vmm_file) < 0)
+		return fail_errno(err, "cannot find %s, which `make` builds", vmm_path);
 	host->run_dir = xasprintf("%s/run", home);
 	host->disk_rates = *disk_rates;
 	if (!path_make_dirs(host->run_dir, 0700, err) || !list_leftovers(host, err))

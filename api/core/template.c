@@ -109,16 +109,10 @@ struct template *template_open(const struct machine_host *host, const struct sto
 			       struct error *err)
 {
 	scoped(template) *template = NEW(struct template);
-	scoped_heap char *vmm_path = path_of_program("mayfly-vmm");
 	const int *asset = template->assets.fd;
-	struct stat vmm;
 
 	template->host = host;
-	if (stat(vmm_path, &vmm) < 0) {
-		fail_errno(err, "cannot find %s, which `make` builds", vmm_path);
-		return NULL;
-	}
-	fingerprint_add_file(&template->fingerprint, &vmm);
+	fingerprint_add_file(&template->fingerprint, &host->vmm_file);
 	fingerprint_add_host(&template->fingerprint);
 	for (enum asset i = 0; i < ASSET_COUNT; i++)
 		if (!open_asset(template, stock, i, err))

@@ -28,20 +28,33 @@ struct gateway {
 	unsigned unanswered;
 };
 
+int gateway_open_program(void)
+{
+	scoped_heap char *path = path_of_program(GATEWAY_PROGRAM);
+
+	return open(path, O_PATH | O_CLOEXEC);
+}
+
+/* posix_spawn() takes only a path, so the program goes along as the standard input. */
+static void begin_actions(posix_spawn_file_actions_t *actions, int program)
+{
+	posix_spawn_file_actions_init(actions);
+	posix_spawn_file_actions_adddup2(actions, program, STDIN_FILENO);
+}
+
 /* It gets none of our environment, and cannot write to our log. Destroys `actions`. */
 static bool spawn(posix_spawn_file_actions_t *actions, char *option, pid_t *pid, struct error *err)
 {
-	scoped_heap char *path = path_of_program("mayfly-gateway");
+	scoped_heap char *path = path_of_program(GATEWAY_PROGRAM);
 
-	posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-	posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDOUT_FILENO);
+	posix_spawn_file_actions_addopen(actions, STDOUT_FILENO, "/dev/null", O_RDWR, 0);
 	if (!option)
-		posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDERR_FILENO);
+		posix_spawn_file_actions_adddup2(actions, STDOUT_FILENO, STDERR_FILENO);
 	posix_spawn_file_actions_addclosefrom_np(actions,
 						 (option ? STDERR_FILENO : GATEWAY_WIRE_FD) + 1);
 
-	int failure = posix_spawn(pid, path, actions, NULL, (char *[]){ path, option, NULL },
-				  (char *[]){ NULL });
+	int failure = posix_spawn(pid, "/proc/self/fd/0", actions, NULL,
+				  (char *[]){ path, option, NULL }, (char *[]){ NULL });
 
 	posix_spawn_file_actions_destroy(actions);
 	errno = failure;
@@ -59,7 +72,7 @@ static bool make_pair(int *ours, int *theirs, struct error *err)
 	return true;
 }
 
-bool gateway_probe(struct error *err)
+bool gateway_probe(int program, struct error *err)
 {
 	scoped_fd int ours = -1;
 	scoped_fd int theirs = -1;
@@ -68,9 +81,11 @@ bool gateway_probe(struct error *err)
 	int status = -1;
 	pid_t pid;
 
+	if (program < 0)
+		return fail(err, GATEWAY_PROGRAM " was missing when the daemon started");
 	if (!make_pair(&ours, &theirs, err))
 		return false;
-	posix_spawn_file_actions_init(&actions);
+	begin_actions(&actions, program);
 	posix_spawn_file_actions_adddup2(&actions, theirs, STDERR_FILENO);
 	if (!spawn(&actions, "--probe", &pid, err))
 		return false;
@@ -83,11 +98,11 @@ bool gateway_probe(struct error *err)
 	if (status == 0)
 		return true;
 	if (read(ours, reason, sizeof(reason) - 1) <= 0)
-		return fail(err, "mayfly-gateway failed, and did not say why");
+		return fail(err, GATEWAY_PROGRAM " failed, and did not say why");
 	return fail(err, "%.*s", (int)strcspn(reason, "\n"), reason);
 }
 
-static bool start_process(struct gateway *gateway, int wire, struct error *err)
+static bool start_process(struct gateway *gateway, int program, int wire, struct error *err)
 {
 	/* Out of the way of the numbers that the two are about to get. */
 	scoped_fd int high_wire = fcntl(wire, F_DUPFD_CLOEXEC, GATEWAY_WIRE_FD + 1);
@@ -99,7 +114,7 @@ static bool start_process(struct gateway *gateway, int wire, struct error *err)
 		return fail_errno(err, "cannot copy the wire");
 	if (!make_pair(&gateway->control, &theirs, err))
 		return false;
-	posix_spawn_file_actions_init(&actions);
+	begin_actions(&actions, program);
 	posix_spawn_file_actions_adddup2(&actions, theirs, GATEWAY_CONTROL_FD);
 	posix_spawn_file_actions_adddup2(&actions, high_wire, GATEWAY_WIRE_FD);
 	if (!spawn(&actions, NULL, &pid, err))
@@ -113,13 +128,14 @@ static bool start_process(struct gateway *gateway, int wire, struct error *err)
 	return false;
 }
 
-struct gateway *gateway_start(struct lookout *lookout, uint64_t token, int wire, struct error *err)
+struct gateway *gateway_start(int program, struct lookout *lookout, uint64_t token, int wire,
+			      struct error *err)
 {
 	scoped(gateway) *gateway = NEW(struct gateway);
 
 	*gateway =
 		(struct gateway){ .lookout = lookout, .token = token, .pidfd = -1, .control = -1 };
-	if (!start_process(gateway, wire, err))
+	if (!start_process(gateway, program, wire, err))
 		return NULL;
 
 	/* What is read ahead would raise no alarm. */

@@ -8,11 +8,15 @@
 #include "api/network/refusals.h"
 #include "common/scope.h"
 
+/* Or -1. It is run by descriptor, so that an upgrade on disk does not change it under a daemon. */
+int gateway_open_program(void);
+
 /* Fails, with the program's own reason, if this host cannot run one. */
-bool gateway_probe(struct error *err);
+bool gateway_probe(int program, struct error *err);
 
 /* It gets a copy of `wire`. `lookout` is given `token` whenever gateway_attend() has work. */
-struct gateway *gateway_start(struct lookout *lookout, uint64_t token, int wire, struct error *err);
+struct gateway *gateway_start(int program, struct lookout *lookout, uint64_t token, int wire,
+			      struct error *err);
 
 /* Kills it, and returns without waiting for that. */
 void gateway_free(struct gateway *gateway);

@@ -133,6 +133,7 @@ struct network *network_open(const struct network_settings *settings, struct db 
 	scoped(network) *network = NEW(struct network);
 
 	network->db = db;
+	network->gateway_program = gateway_open_program();
 	network->outer_watch = -1;
 	network->last_token = OUTER_TOKEN;
 	pthread_mutex_init(&network->lock, NULL);
@@ -151,6 +152,7 @@ void network_close(struct network *network)
 		lookout_stop(network->lookout);
 	if (network->scribe)
 		lookout_stop(network->scribe);
+	close_fd(&network->gateway_program);
 	close_fd(&network->outer_watch);
 	policy_release(&network->policy);
 	free(network);
@@ -164,7 +166,7 @@ bool network_check(struct network *network, const json_t *rules, struct error *e
 		return fail_as(err, ERROR_DENIED,
 			       "the operator of this host gives no VM a network; send what the "
 			       "task needs as files");
-	if (!network->can_run_gateways && !gateway_probe(err))
+	if (!network->can_run_gateways && !gateway_probe(network->gateway_program, err))
 		return fail_context(err, "this host can give no VM a network");
 	network->can_run_gateways = true;
 	return true;

@@ -13,6 +13,7 @@ struct network {
 	struct lookout
 		*scribe; /* writes the audit log, so that a slow database holds up no guest */
 	int outer_watch; /* -1 unless the host is emulated */
+	int gateway_program;
 	atomic_bool can_run_gateways;
 
 	pthread_mutex_t lock; /* for the rest; nothing is done under it but to walk the list */

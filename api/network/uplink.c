@@ -126,8 +126,8 @@ static void start_gateway(struct uplink *uplink)
 {
 	struct error err;
 
-	uplink->gateway =
-		gateway_start(uplink->network->lookout, uplink->token, uplink->wire, &err);
+	uplink->gateway = gateway_start(uplink->network->gateway_program, uplink->network->lookout,
+					uplink->token, uplink->wire, &err);
 	if (uplink->gateway)
 		give_orders(uplink);
 	else

@@ -20,7 +20,7 @@
 #include "tests/unit/home.h"
 #include "tests/unit/test.h"
 
-#define GATEWAY "mayfly-gateway"
+#define PROBES_FAIL "probes-fail" /* while this is beside the program */
 
 static void say(enum frame_type type, json_t *taken)
 {
@@ -408,19 +408,36 @@ static void refusals_are_bounded_outlast_the_link_and_are_stored_sealed(void **s
 static void a_probe_is_repeated_only_until_it_succeeds(void **state)
 {
 	struct rig *rig = *state;
-	scoped_heap char *path = path_of_program(GATEWAY);
-	scoped_heap char *aside = path_of_program(GATEWAY ".aside");
+	scoped_heap char *path = path_of_program(PROBES_FAIL);
 	scoped_json *rules = json_object();
 	struct error err;
 
 	for (int has_succeeded = 0; has_succeeded < 2; has_succeeded++) {
-		must(rename(path, aside) == 0);
+		must(mkdir(path, 0700) == 0);
 		assert_true(network_check(rig->network, NULL, &err));
 		assert_int_equal(network_check(rig->network, rules, &err), has_succeeded);
 		assert_contains(err.message, "can give no VM a network");
-		must(rename(aside, path) == 0);
+		must(rmdir(path) == 0);
 		assert_true(network_check(rig->network, rules, &err));
 	}
+}
+
+static void the_gateway_is_the_one_that_was_there_at_the_start(void **state)
+{
+	struct rig *rig = *state;
+	scoped_heap char *path = path_of_program(GATEWAY_PROGRAM);
+	scoped_heap char *aside = path_of_program(GATEWAY_PROGRAM ".aside");
+	scoped_json *rules = json_object();
+	struct error err;
+
+	must(rename(path, aside) == 0);
+	assert_true(ask(rig->wire, "hello").gateway > 0);
+
+	scoped(network) *later = network_open(&(struct network_settings){ 0 }, NULL, &err);
+
+	must(rename(aside, path) == 0);
+	assert_false(network_check(later, rules, &err));
+	assert_contains(err.message, "missing when the daemon started");
 }
 
 static void a_network_that_is_turned_off_stays_so_for_older_rules(void **state)
@@ -461,16 +478,18 @@ int main(int argc, char **argv)
 		rig_test(a_slow_audit_log_holds_up_no_gateway_and_catches_up_unasked),
 		rig_test(refusals_are_bounded_outlast_the_link_and_are_stored_sealed),
 		rig_test(a_probe_is_repeated_only_until_it_succeeds),
+		rig_test(the_gateway_is_the_one_that_was_there_at_the_start),
 		rig_test(a_network_that_is_turned_off_stays_so_for_older_rules),
 	};
 
-	if (ends_with(argv[0], GATEWAY) && argc > 1)
-		_exit(0);
-	if (ends_with(argv[0], GATEWAY))
+	scoped_heap char *link = path_of_program(GATEWAY_PROGRAM);
+	scoped_heap char *probes_fail = path_of_program(PROBES_FAIL);
+
+	if (ends_with(argv[0], GATEWAY_PROGRAM) && argc > 1)
+		_exit(access(probes_fail, F_OK) == 0);
+	if (ends_with(argv[0], GATEWAY_PROGRAM))
 		play_gateway();
-
-	scoped_heap char *link = path_of_program(GATEWAY);
-
+	rmdir(probes_fail);
 	signal(SIGPIPE, SIG_IGN);
 	unlink(link);
 	must(symlink(basename(argv[0]), link) == 0);
