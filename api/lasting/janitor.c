@@ -100,19 +100,29 @@ static void wake_adopted(struct lasting *lasting)
 	guest_insist_on_deadline(lasting);
 }
 
+/* As life_resume() takes it. */
+static int64_t timeout_at_waking(const struct lasting *lasting)
+{
+	int64_t quota_ms = SECONDS(lasting->info->tenant->quota[QUOTA_RUN_TIME_S]);
+
+	if (!lasting->resumes_at_start)
+		return 0;
+	return lasting->time_owed_ms ? MIN(lasting->time_owed_ms, quota_ms) : -1;
+}
+
 static void wake(struct lasting *lasting)
 {
 	struct sandbox_info *info = lasting->info;
-	bool was_running = lasting->resumes_at_start;
+	int64_t timeout_ms = timeout_at_waking(lasting);
 	struct run_result result = time_was_up(lasting);
 	struct error err;
 
 	if (info->state == SANDBOX_RESUMING) {
 		wake_adopted(lasting);
-	} else if (was_running && info->deadline <= now_ms()) {
+	} else if (timeout_ms < 0 && info->deadline <= now_ms()) {
 		if (!info->terms.pauses && life_kill(lasting, true, &result, &err))
 			return;
-	} else if (life_resume(lasting, was_running ? -1 : 0, true, -1, &err)) {
+	} else if (life_resume(lasting, timeout_ms, true, -1, &err)) {
 		audit(lasting, "sandbox.resume");
 	} else {
 		guest_note_failure(lasting, &err);

@@ -41,6 +41,9 @@ static json_t *describe(const struct lasting *lasting)
 
 	heritage_describe(&lasting->heritage, description);
 	json_object_set_new(description, "drops_memory", json_boolean(terms->drops_memory));
+	if (lasting->time_owed_ms)
+		json_object_set_new(description, "time_owed_ms",
+				    json_integer(lasting->time_owed_ms));
 	if (terms->network)
 		json_object_set(description, "network", terms->network);
 	if (terms->notes)
@@ -203,6 +206,7 @@ static struct lasting *from_description(struct core *core, struct sandbox_info *
 	lasting->running_since_wall_ms = running_since;
 	lasting->shared_mib = (uint64_t)shared_mib;
 	lasting->resumes_at_start = resumes_at_start;
+	lasting->time_owed_ms = db_integer(description, "time_owed_ms");
 	pin_stored_mount(lasting);
 	return lasting;
 }

@@ -16,6 +16,7 @@ struct lasting {
 	struct mount *stored_mount; /* keeps the trees that the row names */
 	json_t *commit;		    /* the report of a commit in this turn, or NULL */
 	bool resumes_at_start;
+	int64_t time_owed_ms; /* then it has this long, whatever its deadline; or 0 */
 
 	/* While it has a VM. */
 	struct meter *meter;

@@ -285,6 +285,7 @@ bool life_resume(struct lasting *lasting, int64_t timeout_ms, bool with_memory, 
 
 	if (is_awake) {
 		lasting->resumes_at_start = false;
+		lasting->time_owed_ms = 0;
 		if (!keeps_deadline)
 			lasting->running_since_wall_ms = wall_ms();
 		if (begin_running(lasting, keeps_deadline ? info->deadline : now_ms() + timeout_ms,

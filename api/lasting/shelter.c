@@ -18,8 +18,11 @@ static void shelter(struct core *core, const char *id)
 	if (!lasting || lasting->info->state == SANDBOX_PAUSED)
 		return;
 	lasting->resumes_at_start = lasting->info->state == SANDBOX_RUNNING;
-	if (!life_pause(lasting, true, &err))
+	lasting->time_owed_ms = MAX(lasting->info->deadline - now_ms(), 0);
+	if (!life_pause(lasting, true, &err)) {
 		lasting->resumes_at_start = false;
+		lasting->time_owed_ms = 0;
+	}
 }
 
 void shelter_sandboxes(struct core *core)

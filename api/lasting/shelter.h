@@ -6,5 +6,8 @@
 
 #include "api/core/core.h"
 
-/* Pauses those that run, for the next daemon to resume. `core` must be closed. */
+/*
+ * Pauses those that run, for the next daemon to resume. Nobody can extend them during the wait, so
+ * each keeps the time that it has left. `core` must be closed.
+ */
 void shelter_sandboxes(struct core *core);

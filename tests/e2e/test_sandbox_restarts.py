@@ -114,6 +114,7 @@ def test_pause_on_exit_does_not_wait_for_runs_since_the_daemon_may_be_killed_fir
     host.daemon("--pool", "0", "--pause-on-exit")
     sandbox = Sandbox(tenant)
     sandbox.start_counter()
+    expires_at = sandbox.about()["expires_at"]
     with tenant.sleeper():
         host.sh(f"kill -TERM {host.pid}")
         wait_until(lambda: sandbox.about()["state"] == "paused")
@@ -121,6 +122,7 @@ def test_pause_on_exit_does_not_wait_for_runs_since_the_daemon_may_be_killed_fir
 
     host.daemon()
     assert sandbox.count() == 1
+    assert sandbox.about()["expires_at"] > expires_at  # nobody could extend it meanwhile
 
 
 def test_a_forced_shutdown_kills_what_runs_and_spares_what_is_being_resumed(host, tenant):
