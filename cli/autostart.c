@@ -171,3 +171,10 @@ bool autostart_send(const struct site *site, enum accel accel, const struct rest
 			return false;
 	}
 }
+
+bool autostart_send_unstarted(const struct site *site, const struct rest_request *request,
+			      struct rest_reply *reply, struct error *err)
+{
+	return site->is_private ? rest_send(site, request, reply, err)
+				: autostart_send(site, ACCEL_AUTO, request, reply, err);
+}

@@ -14,3 +14,7 @@
  */
 bool autostart_send(const struct site *site, enum accel accel, const struct rest_request *request,
 		    struct rest_reply *reply, struct error *err);
+
+/* As rest_send(), but for the wait while the system's daemon restarts. */
+bool autostart_send_unstarted(const struct site *site, const struct rest_request *request,
+			      struct rest_reply *reply, struct error *err);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/io.h"
 #include "common/paths.h"
 #include "common/scope.h"
 #include "common/unix.h"
@@ -14,6 +15,9 @@
 /* The service keeps its folder through a restart, while the socket comes and goes. */
 #define SYSTEM_FOLDER "/run/mayfly"
 #define SYSTEM_SOCKET SYSTEM_FOLDER "/" SOCKET_NAME
+
+/* Beside the VMs, that unit has one task of its own. */
+#define SYSTEM_VMS_TASKS "/sys/fs/cgroup/mayfly.slice/mayfly-vms.service/pids.current"
 
 /* An empty variable counts as unset. */
 static const char *setting(const char *name)
@@ -91,9 +95,14 @@ bool site_from_environment(struct site *site, struct error *err)
 	return true;
 }
 
+static bool is_named(void)
+{
+	return setting("MAYFLY_HOME") || setting("MAYFLY_SOCKET");
+}
+
 bool site_find(struct site *site, struct error *err)
 {
-	if (setting("MAYFLY_HOME") || setting("MAYFLY_SOCKET") || access(SYSTEM_FOLDER, F_OK) < 0)
+	if (is_named() || access(SYSTEM_FOLDER, F_OK) < 0)
 		return site_from_environment(site, err);
 	*site = (struct site){ .socket = SYSTEM_SOCKET };
 	return true;
@@ -114,6 +123,16 @@ bool site_is_restarting(const struct site *site)
 	scoped_fd int sock = unix_connect(site->socket, &err);
 
 	return sock < 0 && err.kind == ERROR_UNAVAILABLE;
+}
+
+bool site_hides_strays(const struct site *site)
+{
+	scoped_buf tasks = { 0 };
+	struct error ignored;
+
+	return site->is_private && !is_named() &&
+	       io_read_file(AT_FDCWD, SYSTEM_VMS_TASKS, KiB(1), &tasks, &ignored) &&
+	       strtoul(buf_text(&tasks), NULL, 10) > 1;
 }
 
 bool site_explain_absence(const struct site *site, struct error *err)

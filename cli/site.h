@@ -32,6 +32,9 @@ bool site_is_system(const struct site *site);
 /* Whether it is the system's, and its service is between two daemons. */
 bool site_is_restarting(const struct site *site);
 
+/* Whether it stands in for the system's daemon, which has stopped and left VMs running. */
+bool site_hides_strays(const struct site *site);
+
 /* Says why a connection to it has failed, which libcurl does not. Returns false. */
 bool site_explain_absence(const struct site *site, struct error *err);
 

@@ -1,6 +1,7 @@
 #include <poll.h>
 #include <stdio.h>
 
+#include "cli/autostart.h"
 #include "cli/command.h"
 #include "cli/rest.h"
 #include "cli/show.h"
@@ -125,12 +126,13 @@ static int drain(const struct args *args, struct error *err)
 
 	if (!check_options(args, &deadline, err) || !site_find(&site, err))
 		return -1;
-	if (!rest_send(&site, REST_REQUEST(method, ROUTE_DRAIN, body), &reply, err)) {
-		if (err->kind != ERROR_UNAVAILABLE || streq(method, "GET"))
-			return -1;
-		log_line("no daemon is running");
-		return EXIT_SUCCESS;
+	if (site_hides_strays(&site)) {
+		fail(err, "the system's sandboxes run without their daemon, which alone can pause "
+			  "them; run `sudo systemctl start mayfly` first");
+		return -1;
 	}
+	if (!autostart_send_unstarted(&site, REST_REQUEST(method, ROUTE_DRAIN, body), &reply, err))
+		return -1;
 	if (begins && !args_value(args, OPTION_NO_WAIT) &&
 	    !await_empty(&site, deadline, &reply, err))
 		return -1;
@@ -146,8 +148,9 @@ const struct command command_drain = {
 		"in the queue too, but one that still waits for its packages or its template\n"
 		"may be refused. Sandboxes are paused, or with --sandboxes wait left to end.\n"
 		"The command returns when no VM is left but the pool's unused ones. The drain\n"
-		"goes on without it, until --undo or the daemon's exit. It is no error if no\n"
-		"daemon is running. --status names the sandboxes that --undo could not resume.\n",
+		"goes on without it, until --undo or the daemon's exit. --status names the\n"
+		"sandboxes that --undo could not resume. It fails if no daemon is running, since\n"
+		"sandboxes can outlive theirs.\n",
 	.options = OPTIONS(OPTION_SANDBOXES, OPTION_DRAIN_TIME, OPTION_NO_WAIT, OPTION_STATUS,
 			   OPTION_UNDO, OPTION_JSON),
 	.main = drain,

@@ -89,6 +89,6 @@ def test_a_drain_that_does_not_get_there_fails(cli, mock, words, state, complain
     assert done.returncode == 125 and complaint in done.stderr
 
 
-def test_drain_starts_no_daemon(cli):
+def test_drain_starts_no_daemon_and_without_one_promises_nothing(cli):
     done = cli("drain")
-    assert done.returncode == 0 and b"no daemon" in done.stderr and not cli.home.exists()
+    assert done.returncode == 125 and b"no daemon" in done.stderr and not cli.home.exists()
