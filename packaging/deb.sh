@@ -81,7 +81,9 @@ describe() {
 DESTDIR=$root PREFIX=/usr SYSCONFDIR=/etc packaging/install.sh "${@:2}"
 mkdir "$root/DEBIAN"
 echo "$protocol" >"$root/usr/lib/mayfly/vmm-protocol"
-install -m 755 packaging/debian/empty-host.sh "$root/usr/lib/mayfly/empty-host"
+for script in check-config empty-host; do
+	install -m 755 "packaging/debian/$script.sh" "$root/usr/lib/mayfly/$script"
+done
 strip_programs
 follow_debian_policy
 add_licenses

@@ -2,7 +2,6 @@
 set -e
 
 unit=mayfly.service
-programs=/usr/lib/mayfly/bin
 drain_mark=/run/mayfly/drained-by-dpkg # see empty-host
 earlier_version=$2
 
@@ -14,43 +13,38 @@ enable_unless_disabled() {
 	fi >/dev/null
 }
 
-# What decides which files the daemon can read, with the operator's changes to the unit.
-confinement() {
-	systemctl show $unit \
-		--property CapabilityBoundingSet,Environment,PrivateTmp,ProtectHome,SupplementaryGroups |
-		sed 's/^/--property=/'
+daemon_pid() {
+	printf %s "$(systemctl show --value --property MainPID $unit)"
 }
 
-# check_confined FILE: its complaints go there, since --pipe needs D-Bus, which a host may lack.
-check_confined() {
-	{
-		confinement
-		printf '%s\n' $programs/mayflyd --check --config /etc/mayfly/mayfly.conf \
-			--home "\${MAYFLY_HOME}"
-	} | xargs -d '\n' systemd-run --quiet --collect --service-type oneshot \
-		--property "StandardError=append:$1" 2>>"$1"
-}
-
-# A daemon that would not start must not take the place of one that works.
-check_config() {
-	said=$(mktemp -p /run)
-	trap 'rm -f "$said"' EXIT
-	check_confined "$said" && return
-	grep '^mayflyd: ' "$said" >&2 || cat "$said" >&2
-	echo "mayfly: nothing was restarted; mend that, then run \`dpkg --configure mayfly\`" >&2
+# leave_daemon WHY
+leave_daemon() {
+	echo "mayfly: nothing was restarted; $1" >&2
 	[ ! -e $drain_mark ] || echo "mayfly: until then the host is drained, and takes no work" >&2
+}
+
+# Somebody may have undone preinst's drain since.
+spare_sandboxes() {
+	spoken=/run/mayfly/protocol-of-$old_pid
+	[ ! -e "$spoken" ] || [ "$(cat "$spoken")" = "@PROTOCOL@" ] || /usr/lib/mayfly/empty-host
+}
+
+# A daemon that would not start, or would end sandboxes, must not take the place of one that works.
+prepare_restart() {
+	/usr/lib/mayfly/check-config && spare_sandboxes && return
+	leave_daemon "mend that, then run \`dpkg --configure mayfly\`"
 	return 1
 }
 
 # Not mayfly-vms.service, which has the sandboxes. systemctl says why a start has failed, and dpkg
 # must hear of it if that has cost a daemon that worked.
 start_daemon() {
-	rm -f $drain_mark
-	if systemctl --quiet is-active $unit; then
-		deb-systemd-invoke restart $unit
-	else
-		deb-systemd-invoke restart $unit || true
+	deb-systemd-invoke restart $unit || [ "$old_pid" = 0 ]
+	if [ "$old_pid" != 0 ] && [ "$(daemon_pid)" = "$old_pid" ]; then
+		leave_daemon "the old daemon runs until \`systemctl restart mayfly\`"
+		return
 	fi
+	rm -f $drain_mark /run/mayfly/protocol-of-*
 	if [ -z "$earlier_version" ] && systemctl --quiet is-active $unit; then
 		echo "mayfly: the daemon runs; \`sudo usermod -aG mayfly USER\` lets a user use it"
 	fi
@@ -66,7 +60,8 @@ configure)
 	enable_unless_disabled
 	if has_systemd; then
 		systemctl daemon-reload
-		check_config
+		old_pid=$(daemon_pid)
+		prepare_restart
 		start_daemon
 	fi
 	;;

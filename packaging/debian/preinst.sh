@@ -10,4 +10,9 @@ if [ "$1" = upgrade ] && [ -z "$DPKG_ROOT" ] && [ -d /run/systemd/system ] &&
 		echo "mayfly: nothing is upgraded; to give them up, run \`systemctl stop mayfly-vms\`" >&2
 		exit 1
 	}
+
+	# For postinst, by when the file is the new package's.
+	pid=$(systemctl show --value --property MainPID mayfly.service)
+	spoken=/run/mayfly/protocol-of-$pid
+	[ "$pid" = 0 ] || [ -e "$spoken" ] || cp /usr/lib/mayfly/vmm-protocol "$spoken"
 fi

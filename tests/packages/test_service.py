@@ -14,6 +14,7 @@ ASSETS = "/usr/lib/mayfly/share/mayfly"
 CONFIG = "/etc/mayfly/mayfly.conf"
 EXAMPLE = "/usr/share/doc/mayfly/examples/sales"
 GATE = "[Service]\nExecStartPre=sh -c 'until [ -e /run/gate ]; do sleep 0.1; done'\n"
+POLICY_BY_MOUNT = "[Service]\nBindReadOnlyPaths=/root/network.json:/run/policy.json\n"
 SCRIPTS = "/var/lib/dpkg/info/mayfly"
 VMS = "/sys/fs/cgroup/mayfly.slice/mayfly-vms.service/mayfly-vms"
 
@@ -91,14 +92,25 @@ def test_a_member_of_the_group_runs_the_example(system):
     assert "Mayfly is ready" in system.sh("mayfly doctor", "member")
 
 
+def test_a_member_gets_a_port_for_the_sdks_and_the_dashboard(system):
+    script = """eval "$(mayfly env)"
+        curl -fsS -H "X-API-Key: $E2B_API_KEY" "$E2B_API_URL/sandboxes"
+        link=$(mayfly dashboard)
+        curl -fsS "${link%%#*}"
+        mayfly env --close"""
+    said = system.sh(script, "member")
+    assert said.startswith("[]") and "<title>Mayfly" in said
+
+
 def test_another_user_is_told_how_to_get_in(system):
     status, _, stderr = system.try_sh("mayfly run -- true", "stranger")
     assert status == 125 and "usermod -aG mayfly" in stderr and "MAYFLY_HOME" in stderr
 
 
 def test_a_command_waits_through_a_restart_that_applies_the_config(system, world):
-    system.write("/etc/mayfly/network.json", json.dumps({"resolvers": world.policy["resolvers"]}))
-    system.sh(f"""printf '%s\\n' 'network = /etc/mayfly/network.json' 'open-socket = yes' \
+    system.write("/root/network.json", json.dumps({"resolvers": world.policy["resolvers"]}))
+    system.write("/etc/systemd/system/mayfly.service.d/policy.conf", POLICY_BY_MOUNT)
+    system.sh(f"""printf '%s\\n' 'network = /run/policy.json' 'open-socket = yes' \
         'pool = 0' >>{CONFIG}""")
     system.write("/etc/systemd/system/mayfly.service.d/gate.conf", GATE)
     system.sh("""systemctl daemon-reload; systemctl restart --no-block mayfly
@@ -140,7 +152,13 @@ def test_an_upgrade_restarts_nothing_while_the_config_is_wrong(system, running, 
     running.check()
 
 
-def test_nor_while_it_names_a_file_that_the_unit_hides(system):
+def test_the_old_daemon_does_not_start_the_new_gateway(system, running):
+    system.sh(f"kill -KILL $(pgrep -P {system.daemon_pid()} -x mayfly-gateway)")
+    wait_until(lambda: system.try_sh(f"mayfly exec {running.id} -- curl -fs a.test")[0] == 0)
+    assert "(deleted)" in system.sh("readlink /proc/$(pgrep -nx mayfly-gateway)/exe")
+
+
+def test_an_upgrade_restarts_nothing_while_the_config_names_a_file_that_the_unit_hides(system):
     daemon = system.daemon_pid()
     system.sh(f"head -c 32 /dev/urandom >/root/key; sed -i '$c master-key = /root/key' {CONFIG}")
     status, _, stderr = system.try_sh("dpkg --configure mayfly")
@@ -175,15 +193,31 @@ def test_an_upgrade_that_is_given_up_undoes_its_drain_and_restarts_nothing(syste
     wait_until(lambda: running.state() == "running")
 
 
+def test_a_drain_fails_while_sandboxes_run_without_a_daemon(system, running):
+    system.sh("systemctl stop mayfly")
+    status, _, stderr = system.try_sh("mayfly drain", "member")
+    assert status == 125 and "systemctl start mayfly" in stderr
+
+
 def test_an_upgrade_to_another_protocol_pauses_sandboxes_even_if_no_daemon_runs(system, running):
-    system.sh("systemctl stop mayfly; dpkg --install /mnt/new.deb")
+    system.write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n")
+    _, _, stderr = system.try_sh("chmod +x /usr/sbin/policy-rc.d; dpkg --install /mnt/new.deb")
+    assert "systemctl restart mayfly" in stderr and "the host is drained" in stderr
     assert running.state() == "paused"
+
+
+def test_it_pauses_them_again_if_they_are_resumed_before_the_restart(system, running):
+    daemon = system.daemon_pid()
+    system.sh("rm /usr/sbin/policy-rc.d; mayfly drain --undo")
+    wait_until(lambda: running.state() == "running")
+    system.sh(f"{SCRIPTS}.postinst configure 1")
+    assert running.state() == "paused" and system.daemon_pid() != daemon
     system.sh(f"mayfly resume {running.id}")
     check_goes_on(running)
 
 
 def test_purging_pauses_sandboxes_and_keeps_the_data(system, running):
-    system.sh(f"touch {ASSETS}/data.erofs; rm /etc/mayfly/network.json")
+    system.sh(f"touch {ASSETS}/data.erofs")
     assert "/var/lib/mayfly stays" in system.sh("dpkg --purge mayfly")
     gone = "/usr/lib/mayfly /usr/bin/mayfly /etc/mayfly /etc/needrestart /run/mayfly"
     system.sh(f"for path in {gone}; do test ! -e $path; done")
