@@ -117,7 +117,7 @@ paths:
   /v1/runs/{id}/files/{path}:
     parameters:
       - $ref: "#/components/parameters/Id"
-      - { name: path, in: path, required: true, schema: { type: string }, description: May have slashes. }
+      - { name: path, in: path, required: true, schema: { $ref: "#/components/schemas/FolderPath" }, description: May have slashes. }
     get:
       operationId: downloadFile
       summary: A file that a finished, kept run returned
@@ -239,6 +239,7 @@ paths:
       summary: All files, on the framed stream
       parameters:
         - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/ToFrames"
       responses:
         "101": { description: The connection now carries frames. }
         default: { $ref: "#/components/responses/Error" }
@@ -847,6 +848,7 @@ paths:
     post:
       operationId: writeSandboxFolder
       summary: "Put files in a folder; needs `Upgrade: mayfly-stream`"
+      parameters: [{ $ref: "#/components/parameters/ToFrames" }]
       responses:
         "101": { description: The connection now carries frames. }
         default: { $ref: "#/components/responses/Error" }
@@ -876,7 +878,7 @@ paths:
       parameters:
         - { name: depth, in: query, schema: { type: integer, minimum: 1, maximum: 64, default: 1 } }
         - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 1000 } }
-        - { name: after, in: query, schema: { type: string } }
+        - $ref: "#/components/parameters/After"
       responses:
         "200":
           description: While there is more, `next` is the `after` of the next page.
@@ -915,7 +917,7 @@ paths:
               $ref: "#/components/schemas/GuestFile"
               unevaluatedProperties: false
               properties:
-                to: { type: string }
+                to: { $ref: "#/components/schemas/GuestPath" }
                 to_base64: { $ref: "#/components/schemas/GivenBase64" }
       responses:
         "200": { $ref: "#/components/responses/GuestEntry" }
@@ -995,6 +997,7 @@ paths:
     get:
       operationId: connectToPort
       summary: "A TCP connection to a server in the sandbox; needs `Upgrade: mayfly-port`"
+      parameters: [{ name: Upgrade, in: header, required: true, schema: { const: mayfly-port } }]
       responses:
         "101": { description: The connection now carries that one's bytes. }
         default: { $ref: "#/components/responses/Error" }
@@ -1029,7 +1032,7 @@ paths:
     get:
       operationId: listVms
       summary: Every run and sandbox with what it uses, oldest first
-      description: No guest is woken for it. An age is the time since `created_at`.
+      description: No guest is woken for it. A run is listed once it is half a second old. An age is the time since `created_at`.
       parameters: [{ $ref: "#/components/parameters/IfNoneMatch" }]
       responses:
         "200":
@@ -1385,7 +1388,7 @@ components:
     Path: { name: path, in: path, required: true, schema: { type: string }, description: May have slashes. }
     Version: { name: version, in: query, schema: { type: integer, minimum: 1, maximum: 4294967295 } }
     Limit: { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 1000 } }
-    After: { name: after, in: query, schema: { type: string }, description: The last page's `next`. }
+    After: { name: after, in: query, schema: { $ref: "#/components/schemas/PageToken" }, description: The last page's `next`. }
     Tenant: { name: tenant, in: query, schema: { $ref: "#/components/schemas/Name" } }
     Id: { name: id, in: path, required: true, schema: { $ref: "#/components/schemas/Id" } }
     BackupKey:
@@ -1398,8 +1401,9 @@ components:
     Context: { name: context, in: path, required: true, description: "An id, or a language for its default context.", schema: { type: string } }
     Port: { name: port, in: path, required: true, schema: { type: integer, minimum: 1, maximum: 65535 } }
     GuestPath: { name: path, in: query, required: true, description: "Absolute, or from the user's home.", schema: { $ref: "#/components/schemas/GuestPath" } }
-    GuestUser: { name: user, in: query, schema: { type: string, maxLength: 255, default: user } }
+    GuestUser: { name: user, in: query, schema: { $ref: "#/components/schemas/Text", type: string, maxLength: 255, default: user } }
     GuestRecursive: { name: recursive, in: query, schema: { type: boolean, default: false } }
+    ToFrames: { name: Upgrade, in: header, required: true, schema: { const: mayfly-stream } }
     Follow: { name: follow, in: query, schema: { type: boolean, default: false } }
 
   responses:
@@ -1527,6 +1531,8 @@ components:
       propertyNames: { pattern: "^[^=\\x00]+$" }
       additionalProperties: { $ref: "#/components/schemas/Text", type: string }
     SecretNames: { type: [array, "null"], items: { $ref: "#/components/schemas/SecretName" } }
+    PageToken: { type: string, maxLength: 5334, pattern: "^([A-Za-z0-9_-]{4})*([A-Za-z0-9_-][AQgw]|[A-Za-z0-9_-]{2}[AEIMQUYcgkosw048])?$" }
+    FolderPath: { type: string, maxLength: 4000, pattern: "^[^\\x00]*$", not: { pattern: '(^|/)\.\.(/|$)' } }
     Cursor: { type: integer, minimum: 0, maximum: 9223372036854775807 }
     Name: { type: string, pattern: "^[a-z0-9][a-z0-9-]{0,62}$" }
     Time: { type: string, format: date-time }
@@ -1584,6 +1590,7 @@ components:
     RunRequest:
       type: object
       description: Has `code`, or else `argv`.
+      anyOf: [{ required: [code] }, { required: [code_base64] }, { required: [argv] }]
       additionalProperties: false
       properties:
         code: { type: [string, "null"] }
@@ -1606,7 +1613,7 @@ components:
         network: { anyOf: [{ $ref: "#/components/schemas/Network" }, { type: "null" }] }
         detach: { type: [boolean, "null"], default: false }
         prestarted:
-          type: boolean
+          type: [boolean, "null"]
           default: true
           description: False starts the interpreter afresh, with a hash seed and a layout of its own.
         secrets: { $ref: "#/components/schemas/SecretNames" }
@@ -1731,7 +1738,7 @@ components:
     NetworkRules:
       type: array
       maxItems: 1000
-      items: { type: string, description: "A name, *.domain, address or CIDR, and maybe :PORT." }
+      items: { type: string, minLength: 1, description: "A name, *.domain, address or CIDR, and maybe :PORT." }
     NetworkReport:
       type: object
       additionalProperties: false
@@ -1847,7 +1854,7 @@ components:
           properties:
             name: { $ref: "#/components/schemas/Given" }
             write: { type: [boolean, "null"], default: false }
-            version: { type: [integer, "null"], minimum: 1 }
+            version: { type: [integer, "null"], minimum: 1, maximum: 4294967295 }
             save_to: { type: [string, "null"], description: "A run's files are committed to this folder." }
 
     MountReport:
@@ -1949,6 +1956,7 @@ components:
     ExecutionRequest:
       type: object
       description: Has at most one of `language` and `context`.
+      anyOf: [{ properties: { language: { type: "null" } } }, { properties: { context: { type: "null" } } }]
       additionalProperties: false
       required: [code]
       properties:
@@ -2015,6 +2023,7 @@ components:
     CommandRequest:
       type: object
       description: Has one of `code`, `argv` and `packages`.
+      anyOf: [{ required: [code] }, { required: [code_base64] }, { required: [argv] }, { required: [packages] }]
       additionalProperties: false
       properties:
         packages: { anyOf: [{ $ref: "#/components/schemas/Packages" }, { type: "null" }] }
@@ -2073,7 +2082,7 @@ components:
         type: { const: error }
         error: { $ref: "#/components/schemas/Error/properties/error" }
 
-    GuestPath: { type: string, pattern: "^[^\\x00]+$" }
+    GuestPath: { type: string, maxLength: 4000, pattern: "^[^\\x00]+$" }
     GuestFile:
       type: object
       properties:

@@ -205,7 +205,7 @@ json_t *keys_begin_session(const struct keys *keys, const struct caller *caller,
 bool keys_end_session(const struct keys *keys, const struct caller *caller, struct error *err)
 {
 	if (caller->proof == PROOF_KEY)
-		return fail_as(err, ERROR_INVALID,
+		return fail_as(err, ERROR_DENIED,
 			       "this is no session; `mayfly key rm` revokes a key");
 	return remove_session(keys, caller, err);
 }

@@ -10,8 +10,9 @@
 #define WATCHED_PERIOD_MS 900
 #define UNWATCHED_PERIOD SECONDS(5)
 #define WORK_CPU_MS 20
-#define TICKING_SHARE 1000 /* a guest's timers alone take less than one part in so many of a CPU \
-			    */
+#define TICKING_SHARE \
+	1000 /* a guest's timers alone take less than one part in so many of a CPU \
+	      */
 
 struct gauge gauge_new(void)
 {

@@ -11,6 +11,7 @@ import sys
 import pytest
 from client import ROOT
 from host import BUILD, HERE, wait_until
+from sandbox import Sandbox
 
 PORT = 8080
 SHORT = ["--phases", "fuzzing", "--max-examples", "4"]
@@ -20,6 +21,7 @@ FORMS = [pytest.param(SHORT, id="short"), pytest.param(FULL, id="full", marks=py
 OPERATORS = (
     "^/(v1/(tenants|keys|master-key|backup|restore|drain|usage|audit|status|history)|metrics)"
 )
+INSIDE = r"^/v1/sandboxes/\{id\}/(files|stat|entries|folders|move|watchers|commands/|contexts/)"
 
 
 @pytest.fixture(scope="module")
@@ -35,10 +37,12 @@ def owner(host):
     host.stop_daemon()
 
 
-def inspect(host, folder, key, *options):
+def inspect(host, folder, key, *options, settings=""):
+    config = folder / "schemathesis.toml"
+    config.write_text((HERE / config.name).read_text() + settings)
     alone = ["unshare", "--map-root-user", "--net", sys.executable, HERE / "loopback.py"]
     command = [BUILD / "inspectors/venv/bin/python", "-m", "schemathesis.cli"]
-    command += ["--config-file", HERE / "schemathesis.toml", "run", ROOT / "api/openapi.yaml"]
+    command += ["--config-file", config, "run", ROOT / "api/openapi.yaml"]
     command += ["--url", f"http://127.0.0.1:{PORT}", "--header", f"Authorization: Bearer {key}"]
     env = {"PATH": f"{os.environ['PATH']}:/usr/sbin:/sbin", "HOME": str(folder)}
     report = folder / "report.txt"
@@ -57,6 +61,18 @@ def inspect(host, folder, key, *options):
 def test_it_finds_nothing_with_a_tenants_key(host, owner, tmp_path, form):
     """Each size of VM would cost a snapshot, so a quota refuses even the valid ones."""
     inspect(host, tmp_path, owner.new_tenant(vms=0, requests_per_s=None).key, *form)
+
+
+@pytest.mark.soak
+def test_it_finds_nothing_inside_a_sandbox(host, owner, tmp_path):
+    """Left out is what would end the sandbox, or runs for as long as it is told to."""
+    tenant = owner.new_tenant(requests_per_s=None)
+    sandbox = Sandbox(tenant, timeout_s=3600)
+    pinned = f'\n[parameters]\n"path.id" = "{sandbox.id}"\n'
+    options = ["--phases", "coverage,fuzzing", "--max-examples", "20"]
+    inspect(host, tmp_path, tenant.key, *options, "--include-path-regex", INSIDE, settings=pinned)
+    assert sandbox.about()["state"] == "running"
+    sandbox.kill()
 
 
 @pytest.mark.soak
