@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections import Counter
 from contextlib import nullcontext
 
 from latency import PRINT
@@ -105,27 +106,40 @@ def print_scaling(few, many):
         print_rows(work, [crowded, base])
 
 
+class Watched(Contender):
+    """A run beside pollers, whose job for the stopwatch has `polling`; or beside none."""
+
+    def __init__(self, name, job, polling=None, target=None):
+        super().__init__(name, job, target)
+        self.polling, self.tally = polling, Counter()
+
+    def take_spell(self, bench):
+        polling = self.polling and {"kind": "pollers", "clients": POLLERS} | self.polling
+        with bench.stopwatch.beside(polling) if polling else nullcontext({}) as tally:
+            for _ in range(bench.rounds(SPELLS)):
+                self.take_turn(bench)
+            self.take_turn(bench, counted=True)
+        self.tally.update(tally)
+
+    def name_rate(self):
+        polls, unchanged, ms = (self.tally[key] for key in ("polls", "unchanged", "ms"))
+        self.name += f": {1000 * polls / ms:.0f} a second, {unchanged / polls:.0%} unchanged"
+
+
 def measure_pollers(bench, job, key):
     """Spells with each kind of poller take turns with spells of none."""
-    contenders = {path: Contender(f"{POLLERS} polling `{path}`", job) for path in POLLED}
-    alone, tallies = Contender("nobody polling", job, Target("under", 1.1)), {}
-    turns = [(None, alone), *contenders.items()]
+    polling = {"key": key, "path": "/"} | bench.at_rest()
+    ours = [Watched(f"{POLLERS} polling `{p}`", job, polling | {"path": p}) for p in POLLED]
+    alone = Watched("nobody polling", job, target=Target("under", 1.1))
+    dummy = Watched("polling a dummy", job, polling | {"dummy": bench.host.dir / "dummy.sock"})
+    everyone = [alone, dummy, *ours]
     for n in range(min(SPELLS, bench.rounds())):
-        first = n % len(turns)
-        for path, contender in turns[first:] + turns[:first]:
-            pollers = {"kind": "pollers", "path": path, "key": key, "clients": POLLERS}
-            pollers |= bench.at_rest()
-            with bench.stopwatch.beside(pollers) if path else nullcontext({}) as tally:
-                for _ in range(bench.rounds(SPELLS)):
-                    contender.take_turn(bench)
-                contender.take_turn(bench, counted=True)
-            tallies.setdefault(path, []).append(tally)
-    for path, contender in contenders.items():
-        polls, unchanged, ms = (
-            sum(tally[name] for tally in tallies[path]) for name in ("polls", "unchanged", "ms")
-        )
-        contender.name += f": {1000 * polls / ms:.0f} a second, {unchanged / polls:.0%} unchanged"
-        print_rows(f"{PRINT.name} beside {bench.vms} sandboxes", [contender, alone])
+        first = n % len(everyone)
+        for each in everyone[first:] + everyone[:first]:
+            each.take_spell(bench)
+    for each in ours:
+        each.name_rate()
+        print_rows(f"{PRINT.name} beside {bench.vms} sandboxes", [each, alone, dummy])
 
 
 def measure(bench):

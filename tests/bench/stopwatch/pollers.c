@@ -5,6 +5,7 @@
 
 #include "common/frame.h"
 #include "tests/bench/stopwatch/contender.h"
+#include "tests/bench/stopwatch/dummy.h"
 #include "tests/bench/stopwatch/http.h"
 
 #define PERIOD SECONDS(1)
@@ -64,8 +65,13 @@ static int64_t announce(struct crowd *crowd)
 
 json_t *pollers_run(const json_t *job, int sock, struct error *err)
 {
+	const char *dummy = json_get_text(job, "dummy");
+
+	if (dummy && !dummy_start(dummy, err))
+		return NULL;
+
 	struct crowd crowd = {
-		.daemon = json_get_text(job, "daemon"),
+		.daemon = dummy ?: json_get_text(job, "daemon"),
 		.path = json_get_text(job, "path"),
 		.key = json_get_text(job, "key"),
 		.sock = sock,
