@@ -1,5 +1,6 @@
 #include "common/units.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,8 +49,9 @@ bool parse_count(const char *text, uint64_t min, uint64_t max, uint64_t *count, 
 {
 	size_t len = strspn(text, DIGITS);
 
+	errno = 0;
 	*count = strtoull(text, NULL, 10);
-	if (len == 0 || len > 18 || text[len] || *count < min || *count > max)
+	if (len == 0 || errno == ERANGE || text[len] || *count < min || *count > max)
 		return fail_as(err, ERROR_INVALID,
 			       "\"%s\" is not a whole number from %" PRIu64 " to %" PRIu64, text,
 			       min, max);

@@ -128,8 +128,10 @@ bool account_path(const struct account *account, const json_t *request, const ch
 	bool is_from_home = streq(rest, "~") || starts_with(rest, "~/");
 	const char *start = *rest == '/' ? "" : is_from_home ? account->home : account->start;
 
-	if (strlen(rest) != given.len || strlen(start) + given.len >= PATH_BYTES_MAX)
-		return fail_as(err, ERROR_INVALID, "\"%s\" must have under %d bytes, and no NUL",
+	if (strlen(rest) != given.len ||
+	    strlen(start) + (*start != '\0') + given.len > PATH_BYTES_MAX)
+		return fail_as(err, ERROR_INVALID,
+			       "\"%s\" must have no NUL, and at most %d bytes once it is absolute",
 			       key, PATH_BYTES_MAX);
 	rest += is_from_home;
 

@@ -154,14 +154,14 @@ static json_t *stored_form(const struct quotas *quotas)
 	return json_string(text.data);
 }
 
-static bool check_name(const char *name, struct error *err)
+bool tenants_check_name(const char *field, const char *name, struct error *err)
 {
 	size_t len = strlen(name);
 
 	return (len > 0 && len <= TENANT_NAME_MAX && strspn(name, NAME_CHARS) == len &&
 		*name != '-') ||
 	       fail_as(err, ERROR_INVALID,
-		       "\"name\" must have 1 to %d of a-z, 0-9 and -, and not begin with -",
+		       "\"%s\" must have 1 to %d of a-z, 0-9 and -, and not begin with -", field,
 		       TENANT_NAME_MAX);
 }
 
@@ -173,7 +173,7 @@ struct tenant *tenants_create(struct tenants *table, const char *name, const jso
 	int64_t now = wall_ms();
 	struct cipher_key key;
 
-	if (!check_name(name, err) || !quotas_update(&limits, quotas, err))
+	if (!tenants_check_name("name", name, err) || !quotas_update(&limits, quotas, err))
 		return NULL;
 	if (table->count >= TENANTS_MAX) {
 		fail_as(err, ERROR_CONFLICT, "there are %d tenants already", TENANTS_MAX);

@@ -18,6 +18,9 @@ struct tenant *tenants_find(struct tenants *table, const char *name, struct erro
 /* Those that are not deleted, by name, up to a NULL. The caller frees the array. */
 struct tenant **tenants_list(struct tenants *table);
 
+/* Whether a tenant could have that name. The error quotes `field`. */
+bool tenants_check_name(const char *field, const char *name, struct error *err);
+
 /* `quotas` is an object of changes, or NULL. */
 struct tenant *tenants_create(struct tenants *table, const char *name, const json_t *quotas,
 			      struct error *err);

@@ -54,6 +54,7 @@ static bool query_tenant(const struct exchange *exchange, const json_t *query, c
 
 	*name = scope ? scope->name : NULL;
 	return field_text(query, "tenant", name, err) &&
+	       (!*name || tenants_check_name("tenant", *name, err)) &&
 	       (!scope || access_tenant(exchange, *name, err));
 }
 

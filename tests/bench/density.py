@@ -24,7 +24,8 @@ CREATE = request("POST", "/v1/sandboxes", {"timeout_s": 7200}, state="running")
 LIST = request("GET", "/v1/sandboxes")
 POLLERS = 50
 POLLED = ("/v1/vms", "/v1/sandboxes?kind=sandbox", "/v1/sandboxes")  # every run changes the last
-SPELLS = 10
+SPELLS = 25  # short ones, since a shared machine's speed drifts
+COUNTED_SPELLS = 5
 SETTLING_SECONDS, IDLE_SECONDS = 3, 10
 
 
@@ -118,7 +119,8 @@ class Watched(Contender):
         with bench.stopwatch.beside(polling) if polling else nullcontext({}) as tally:
             for _ in range(bench.rounds(SPELLS)):
                 self.take_turn(bench)
-            self.take_turn(bench, counted=True)
+            if len(self.counts) < COUNTED_SPELLS:
+                self.take_turn(bench, counted=True)
         self.tally.update(tally)
 
     def name_rate(self):

@@ -181,9 +181,10 @@ def test_usage_is_measured_by_the_host_and_periods_add_up(daemon):
 
 
 @pytest.mark.parametrize(
-    "query", ["from=yesterday", "to=2026-02-30", "from=2026-02-01&to=2026-01-01", "since=1"]
+    "query",
+    ["from=yesterday", "to=2026-02-30", "from=2026-02-01&to=2026-01-01", "since=1", "tenant=Acme"],
 )
-def test_a_bad_period_is_refused(daemon, query):
+def test_a_bad_period_or_name_is_refused(daemon, query):
     assert f'"{query.partition("=")[0]}"' in daemon.request("GET", f"/v1/usage?{query}").error(400)
 
 

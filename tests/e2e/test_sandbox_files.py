@@ -182,3 +182,9 @@ def test_watchers_and_their_events_have_limits(box, folder):
     while page := box.get(f"watchers/{watchers[0]}")["events"]:
         events += page
     assert len(events) == 16385 and events[-1]["type"] == "overflow"
+
+
+def test_a_path_may_be_as_long_as_the_limit_once_it_is_absolute(box):
+    longest = "/" + "a/" * 1999 + "a"
+    box.request("GET", "stat", path=longest).error(404)
+    assert "absolute" in box.request("GET", "stat", path=longest[1:]).error(400)

@@ -23,6 +23,16 @@ OPERATORS = (
 )
 INSIDE = r"^/v1/sandboxes/\{id\}/(files|stat|entries|folders|move|watchers|commands/|contexts/)"
 
+# What only the guest can refuse is 400: a user that it lacks, or a name too long for its disk.
+IN_ONE_SANDBOX = """
+[parameters]
+"path.id" = "{id}"
+
+[[operations]]
+include-path-regex = "/(files|stat|entries)$"
+checks.positive_data_acceptance.expected-statuses = ["2xx", "400", "403", "404", "409"]
+"""
+
 
 @pytest.fixture(scope="module")
 def owner(host):
@@ -68,9 +78,9 @@ def test_it_finds_nothing_inside_a_sandbox(host, owner, tmp_path):
     """Left out is what would end the sandbox, or runs for as long as it is told to."""
     tenant = owner.new_tenant(requests_per_s=None)
     sandbox = Sandbox(tenant, timeout_s=3600)
-    pinned = f'\n[parameters]\n"path.id" = "{sandbox.id}"\n'
+    settings = IN_ONE_SANDBOX.format(id=sandbox.id)
     options = ["--phases", "coverage,fuzzing", "--max-examples", "20"]
-    inspect(host, tmp_path, tenant.key, *options, "--include-path-regex", INSIDE, settings=pinned)
+    inspect(host, tmp_path, tenant.key, *options, "--include-path-regex", INSIDE, settings=settings)
     assert sandbox.about()["state"] == "running"
     sandbox.kill()
 

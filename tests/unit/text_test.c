@@ -67,6 +67,8 @@ static void count_is_plain_digits_within_its_range(NO_STATE)
 
 	assert_true(parse_count("1", 1, 32, &count, &err) && count == 1);
 	assert_true(parse_count("032", 1, 32, &count, &err) && count == 32);
+	assert_true(parse_count("18446744073709551615", 0, UINT64_MAX, &count, &err));
+	assert_false(parse_count("18446744073709551616", 0, UINT64_MAX, &count, &err));
 	for (size_t i = 0; i < ARRAY_LEN(wrong); i++)
 		assert_false(parse_count(wrong[i], 1, 32, &count, &err));
 }
