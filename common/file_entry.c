@@ -59,12 +59,19 @@ static bool get_type(const json_t *object, enum file_type *type, struct error *e
 	return fail_as(err, ERROR_INVALID, "\"type\" must be file, directory or symlink");
 }
 
+/* If it is absent, `*number` stays. */
+static bool get_number(const json_t *object, const char *key, int64_t min, int64_t max,
+		       int64_t *number, struct error *err)
+{
+	const json_t *value = json_object_get(object, key);
+
+	return !value || json_is_whole(value, min, max, number) ||
+	       fail_as(err, ERROR_INVALID, "\"%s\" must be an integer from %ld to %ld", key, min,
+		       max);
+}
+
 bool file_entry_from_json(struct file_entry *entry, const json_t *object, struct error *err)
 {
-	const json_t *mode = json_object_get(object, "mode");
-	const json_t *mtime = json_object_get(object, "mtime");
-	const json_t *fraction = json_object_get(object, "mtime_ns");
-	json_int_t ns = json_integer_value(fraction);
 	scoped_buf path = { 0 };
 	scoped_buf target = { 0 };
 
@@ -73,17 +80,16 @@ bool file_entry_from_json(struct file_entry *entry, const json_t *object, struct
 		return false;
 	if (entry->type == FILE_SYMLINK && !get_name(object, "target", &target, err))
 		return false;
-	if (mode && (!json_is_integer(mode) || (json_integer_value(mode) & ~0777)))
-		return fail_as(err, ERROR_INVALID, "\"mode\" must be an integer from 0 to 511");
-	if (mtime && !json_is_integer(mtime))
-		return fail_as(err, ERROR_INVALID, "\"mtime\" must be an integer");
 
-	if (fraction && (!json_is_integer(fraction) || ns < 0 || ns > 999999999))
-		return fail_as(err, ERROR_INVALID,
-			       "\"mtime_ns\" must be an integer from 0 to 999999999");
-	entry->mtime_ns = (uint32_t)ns;
-	entry->mode = mode ? (unsigned)json_integer_value(mode) : types[entry->type].default_mode;
-	entry->mtime_s = json_integer_value(mtime);
+	int64_t mode = types[entry->type].default_mode, mtime_s = 0, mtime_ns = 0;
+
+	if (!get_number(object, "mode", 0, 0777, &mode, err) ||
+	    !get_number(object, "mtime", INT64_MIN, INT64_MAX, &mtime_s, err) ||
+	    !get_number(object, "mtime_ns", 0, 999999999, &mtime_ns, err))
+		return false;
+	entry->mode = (unsigned)mode;
+	entry->mtime_s = mtime_s;
+	entry->mtime_ns = (uint32_t)mtime_ns;
 	memcpy(entry->target, buf_text(&target), target.len + 1);
 	return true;
 }

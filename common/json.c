@@ -151,3 +151,16 @@ bool json_get_bytes(const json_t *object, const char *key, struct buf *out, stru
 	return add_decoded(out, json_string_value(value), len) ||
 	       fail_as(err, ERROR_INVALID, "\"%s\" is not padded, standard base64", exact_key);
 }
+
+bool json_is_whole(const json_t *value, int64_t min, int64_t max, int64_t *number)
+{
+	double real = json_number_value(value);
+	bool is_exact = json_is_real(value) && real > -0x1p53 && real < 0x1p53 &&
+			real == (double)(int64_t)real;
+	int64_t whole = is_exact ? (int64_t)real : json_integer_value(value);
+
+	if (!(is_exact || json_is_integer(value)) || whole < min || whole > max)
+		return false;
+	*number = whole;
+	return true;
+}

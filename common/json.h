@@ -32,3 +32,9 @@ void json_set_bytes(json_t *object, const char *key, const char *bytes, size_t l
 
 /* Adds the bytes under `key`, if any, to `out`. */
 bool json_get_bytes(const json_t *object, const char *key, struct buf *out, struct error *err);
+
+/*
+ * Whether `value` is a whole number from `min` to `max`, which then goes to `*number`. Some
+ * languages write every number with a point, so 512.0 is one.
+ */
+bool json_is_whole(const json_t *value, int64_t min, int64_t max, int64_t *number);

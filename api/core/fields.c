@@ -44,16 +44,15 @@ bool field_flag(const json_t *object, const char *key, bool *flag, struct error 
 	       fail_as(err, ERROR_INVALID, "\"%s\" must be true or false", key);
 }
 
-/* Some languages write every number with a point, so 512.0 will do. */
 bool field_count(const json_t *object, const char *key, uint32_t min, uint32_t max, uint32_t *count,
 		 struct error *err)
 {
 	const json_t *value = json_object_get(object, key);
-	double number = json_number_value(value);
+	int64_t number;
 
 	if (!value)
 		return true;
-	if (!json_is_number(value) || number < min || number > max || number != (uint32_t)number)
+	if (!json_is_whole(value, min, max, &number))
 		return fail_as(err, ERROR_INVALID, "\"%s\" must be a whole number from %u to %u",
 			       key, min, max);
 	*count = (uint32_t)number;

@@ -1,5 +1,7 @@
 #include "api/core/quota.h"
 
+#include "api/core/fields.h"
+
 #define ANY INT32_MAX
 
 static const struct {
@@ -45,21 +47,18 @@ static bool fail_unknown(const char *name, struct error *err)
 		       buf_text(&list));
 }
 
-static bool update_one(struct quotas *quotas, const char *name, const json_t *value,
+static bool update_one(struct quotas *quotas, const json_t *object, const char *name,
 		       struct error *err)
 {
-	json_int_t number = json_integer_value(value);
 	size_t i = 0;
 
 	while (i < QUOTA_COUNT && !streq(name, rules[i].name))
 		i++;
 	if (i == QUOTA_COUNT)
 		return fail_unknown(name, err);
-	if (json_is_null(value) && rules[i].max == ANY)
+	if (json_is_null(json_object_get(object, name)) && rules[i].max == ANY)
 		quotas->limit[i] = QUOTA_NONE;
-	else if (json_is_integer(value) && number >= rules[i].min && number <= rules[i].max)
-		quotas->limit[i] = (uint32_t)number;
-	else
+	else if (!field_count(object, name, rules[i].min, rules[i].max, &quotas->limit[i], err))
 		return fail_as(err, ERROR_INVALID,
 			       "the quota \"%s\" must be a whole number from %u to %u%s", name,
 			       rules[i].min, rules[i].max, rules[i].max == ANY ? ", or null" : "");
@@ -74,7 +73,7 @@ bool quotas_update(struct quotas *quotas, const json_t *object, struct error *er
 	if (object && !json_is_object(object))
 		return fail_as(err, ERROR_INVALID, "\"quotas\" must be an object");
 	json_object_foreach((json_t *)object, name, value)
-		if (!update_one(quotas, name, value, err))
+		if (!update_one(quotas, object, name, err))
 			return false;
 	return true;
 }

@@ -65,7 +65,7 @@ def test_a_tenant_at_its_quota_waits_without_holding_others_up(daemon):
         wait_until(lambda: daemon.capacity()["queued"] == 1)
         assert daemon.output("echo other") == "other\n"
         assert tenant.get(f"/v1/tenants/{tenant.name}")["used"]["memory_mib"] == 512
-        daemon.call("PATCH", f"/v1/tenants/{tenant.name}", {"quotas": {"vms": 2}})
+        daemon.call("PATCH", f"/v1/tenants/{tenant.name}", {"quotas": {"vms": 2.0}})
         assert second().json()["exit_code"] == 0
 
 

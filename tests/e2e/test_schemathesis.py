@@ -80,9 +80,12 @@ def test_it_finds_nothing_inside_a_sandbox(host, owner, tmp_path):
     sandbox = Sandbox(tenant, timeout_s=3600)
     settings = IN_ONE_SANDBOX.format(id=sandbox.id)
     options = ["--phases", "coverage,fuzzing", "--max-examples", "20"]
-    inspect(host, tmp_path, tenant.key, *options, "--include-path-regex", INSIDE, settings=settings)
-    assert sandbox.about()["state"] == "running"
-    sandbox.kill()
+    options += ["--include-path-regex", INSIDE]
+    try:
+        inspect(host, tmp_path, tenant.key, *options, settings=settings)
+        assert sandbox.about()["state"] == "running"
+    finally:
+        sandbox.kill()  # or every backup in the next test would have it
 
 
 @pytest.mark.soak

@@ -255,9 +255,23 @@ static void costliest_entry_fits_a_frame_and_survives(NO_STATE)
 	assert_string_equal(got.target, sent.target);
 }
 
+static void a_whole_number_may_have_a_point_but_nothing_after_it(NO_STATE)
+{
+	scoped_json *values =
+		json_pack("[f I f f f s]", 420.0, (json_int_t)INT64_MAX, 0.5, 1e300, -1.0, "1");
+	int64_t number;
+
+	assert_true(json_is_whole(json_array_get(values, 0), 0, 511, &number) && number == 420);
+	assert_true(json_is_whole(json_array_get(values, 1), 0, INT64_MAX, &number) &&
+		    number == INT64_MAX);
+	for (size_t i = 2; i <= json_array_size(values); i++)
+		assert_false(json_is_whole(json_array_get(values, i), 0, INT64_MAX, &number));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_whole_number_may_have_a_point_but_nothing_after_it),
 		cmocka_unit_test(only_one_well_formed_object_parses),
 		cmocka_unit_test(depth_is_limited_and_brackets_in_strings_do_not_count),
 		cmocka_unit_test(number_of_values_is_limited),
