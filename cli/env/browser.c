@@ -9,7 +9,6 @@
 #include "cli/env/peer.h"
 #include "cli/patience.h"
 #include "common/io.h"
-#include "common/tcp.h"
 
 #define BROWSER_TIMEOUT SECONDS(60)
 #define REQUEST_TIMEOUT SECONDS(2) /* browsers also open connections that they never use */
@@ -98,7 +97,7 @@ bool browser_open(const char *url, struct error *err)
 		return fail(err, "there is no display, and BROWSER is not set");
 
 	uint16_t port = 0;
-	scoped_fd int listener = tcp_listen_on_loopback(&port, err);
+	scoped_fd int listener = peer_listen(&port, err);
 	scoped_heap char *path = random_path();
 	scoped_heap char *detour = xasprintf("http://" DOOR_LOOPBACK "%u%s", port, path);
 	pid_t child = listener < 0 ? -1 : launch(program, detour, err);

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "common/scope.h"
+#include "common/tcp.h"
 
 /* sock_diag(7): asks about the socket that has `from` as its own address and `to` as its peer's. */
 static bool look_up(const struct sockaddr_in *from, const struct sockaddr_in *to,
@@ -36,6 +37,19 @@ static bool look_up(const struct sockaddr_in *from, const struct sockaddr_in *to
 		return false;
 	*found = answer.body;
 	return true;
+}
+
+int peer_listen(uint16_t *port, struct error *err)
+{
+	scoped_fd int listener = tcp_listen_on_loopback(port, err);
+	struct sockaddr_in ours = { AF_INET, htons(*port), { htonl(INADDR_LOOPBACK) }, { 0 } };
+	struct inet_diag_msg found;
+
+	if (listener < 0 || look_up(&ours, &(struct sockaddr_in){ 0 }, &found))
+		return take_fd(&listener);
+	fail(err, "cannot keep other users off a loopback port without netlink and the kernel's "
+		  "tcp_diag module; allow those, or give the daemon a --listen address");
+	return -1;
 }
 
 /*

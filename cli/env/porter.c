@@ -13,7 +13,6 @@
 #include "cli/tunnel.h"
 #include "common/io.h"
 #include "common/relay.h"
-#include "common/tcp.h"
 
 #define RECORD_CHECK_PERIOD MINUTES(1)
 #define PORT_TRIES 10
@@ -79,7 +78,7 @@ static bool reserve_on_ipv6(uint16_t port, int *sock, struct error *err)
 static int listen_unrivalled(uint16_t *port, struct error *err)
 {
 	for (int i = 0; i < PORT_TRIES; i++, *port = 0) {
-		scoped_fd int listener = tcp_listen_on_loopback(port, err);
+		scoped_fd int listener = peer_listen(port, err);
 		scoped_fd int reserved = -1;
 
 		if (listener >= 0 && reserve_on_ipv6(*port, &reserved, err))
@@ -95,8 +94,7 @@ static bool is_linked(int fd)
 	return fstat(fd, &info) == 0 && info.st_nlink > 0;
 }
 
-/* The listener is its standard input. A stranger's connection costs neither a process nor a wait.
- */
+/* The listener is its standard input. A stranger's connection costs no process and no wait. */
 static void admit(const struct ask *ask, int reserved)
 {
 	scoped_fd int sock = accept4(STDIN_FILENO, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);

@@ -4,6 +4,8 @@ import http.client
 import os
 import socket
 import subprocess
+import sys
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -104,3 +106,9 @@ def test_another_user_is_hung_up_on(cli, mock):
     done = subprocess.run([*as_root, "setpriv", "--reuid=1", *curl], cwd="/", check=False)
     assert (done.returncode in CURL_HUNG_UP, mock.requests) == (True, [])
     assert b"version" in subprocess.check_output(curl)
+
+
+def test_no_port_is_opened_where_users_cannot_be_told_apart(cli, mock):
+    done = cli("env", through=[sys.executable, Path(__file__).with_name("without_netlink.py")])
+    assert (done.returncode, done.stdout) == (125, b"")
+    assert b"tcp_diag" in done.stderr and b"--listen" in done.stderr
