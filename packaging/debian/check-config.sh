@@ -1,6 +1,6 @@
 #!/bin/sh
 # Checks the config file with the installed daemon, which gets the running one's view of the files:
-# its mounts, credentials, groups, capabilities and environment. Succeeds if none runs.
+# its mounts, credentials, groups, capabilities and home. Succeeds if none runs.
 set -e
 
 show() {
@@ -14,7 +14,7 @@ capabilities=-all$(show CapabilityBoundingSet | sed 's/ *cap_/,+/g')
 
 # shellcheck disable=SC2016 # the last shell expands it
 {
-	cat "/proc/$pid/environ"
+	grep -zE '^(MAYFLY_|CREDENTIALS_DIRECTORY=)' "/proc/$pid/environ" || true
 	printf '%s\0' /bin/sh -c 'exec "$0" --check --config "$1" --home "$MAYFLY_HOME"' \
 		/usr/lib/mayfly/bin/mayflyd /etc/mayfly/mayfly.conf
 } | xargs -0 nsenter --target "$pid" --mount \

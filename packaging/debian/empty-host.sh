@@ -4,16 +4,20 @@
 set -e
 
 socket=/run/mayfly/api.sock
-our_mark=/run/mayfly/drained-by-dpkg
 vms=/sys/fs/cgroup/mayfly.slice/mayfly-vms.service/mayfly-vms
 
 drain() {
 	env -i MAYFLY_SOCKET=$socket /usr/lib/mayfly/bin/mayfly drain "$@"
 }
 
+# A drain ends with its daemon.
+our_mark() {
+	echo "/run/mayfly/dpkg-drained-$(systemctl show --value --property MainPID mayfly.service)"
+}
+
 if [ "$1" = --undo ]; then
-	[ ! -e $our_mark ] || drain --undo
-	rm -f $our_mark
+	[ ! -e "$(our_mark)" ] || drain --undo
+	rm -f /run/mayfly/dpkg-drained-*
 	exit
 fi
 
@@ -24,6 +28,6 @@ if grep -qs '^populated 1' $vms/vm-*/cgroup.events; then
 fi
 
 if [ -S $socket ]; then
-	case $(drain --status) in serving*) : >$our_mark ;; esac
+	case $(drain --status) in serving*) : >"$(our_mark)" ;; esac
 	drain --timeout 10m
 fi

@@ -2,7 +2,6 @@
 set -e
 
 unit=mayfly.service
-drain_mark=/run/mayfly/drained-by-dpkg # see empty-host
 earlier_version=$2
 
 enable_unless_disabled() {
@@ -17,16 +16,24 @@ daemon_pid() {
 	printf %s "$(systemctl show --value --property MainPID $unit)"
 }
 
+# The two marks are preinst's and empty-host's.
+speaks_our_protocol() {
+	spoken=/run/mayfly/protocol-of-$old_pid
+	[ ! -e "$spoken" ] || [ "$(cat "$spoken")" = "@PROTOCOL@" ]
+}
+
 # leave_daemon WHY
 leave_daemon() {
-	echo "mayfly: nothing was restarted; $1" >&2
-	[ ! -e $drain_mark ] || echo "mayfly: until then the host is drained, and takes no work" >&2
-}
+	echo "mayfly: nothing was restarted; $1"
+	[ ! -e "/run/mayfly/dpkg-drained-$old_pid" ] ||
+		echo "mayfly: until then the host is drained, and takes no work"
+	speaks_our_protocol ||
+		echo "mayfly: the new daemon ends sandboxes that are running, so \`mayfly drain\` before any restart"
+} >&2
 
 # Somebody may have undone preinst's drain since.
 spare_sandboxes() {
-	spoken=/run/mayfly/protocol-of-$old_pid
-	[ ! -e "$spoken" ] || [ "$(cat "$spoken")" = "@PROTOCOL@" ] || /usr/lib/mayfly/empty-host
+	speaks_our_protocol || /usr/lib/mayfly/empty-host
 }
 
 # A daemon that would not start, or would end sandboxes, must not take the place of one that works.
@@ -44,7 +51,7 @@ start_daemon() {
 		leave_daemon "the old daemon runs until \`systemctl restart mayfly\`"
 		return
 	fi
-	rm -f $drain_mark /run/mayfly/protocol-of-*
+	rm -f /run/mayfly/dpkg-drained-* /run/mayfly/protocol-of-*
 	if [ -z "$earlier_version" ] && systemctl --quiet is-active $unit; then
 		echo "mayfly: the daemon runs; \`sudo usermod -aG mayfly USER\` lets a user use it"
 	fi

@@ -203,6 +203,7 @@ def test_an_upgrade_to_another_protocol_pauses_sandboxes_even_if_no_daemon_runs(
     system.write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n")
     _, _, stderr = system.try_sh("chmod +x /usr/sbin/policy-rc.d; dpkg --install /mnt/new.deb")
     assert "systemctl restart mayfly" in stderr and "the host is drained" in stderr
+    assert "`mayfly drain` before any restart" in stderr
     assert running.state() == "paused"
 
 
@@ -210,10 +211,17 @@ def test_it_pauses_them_again_if_they_are_resumed_before_the_restart(system, run
     daemon = system.daemon_pid()
     system.sh("rm /usr/sbin/policy-rc.d; mayfly drain --undo")
     wait_until(lambda: running.state() == "running")
-    system.sh(f"{SCRIPTS}.postinst configure 1")
+    system.sh(f"DPKG_MAINTSCRIPT_PACKAGE=mayfly {SCRIPTS}.postinst configure 1")
     assert running.state() == "paused" and system.daemon_pid() != daemon
     system.sh(f"mayfly resume {running.id}")
     check_goes_on(running)
+
+
+def test_the_package_does_not_undo_the_operators_drain_of_a_later_daemon(system, running):
+    system.sh("/usr/lib/mayfly/empty-host; systemctl restart mayfly; mayfly drain")
+    system.sh(f"{SCRIPTS}.postinst abort-upgrade")
+    assert status_of(system)["draining"]
+    system.sh(f"mayfly drain --undo; mayfly resume {running.id}")
 
 
 def test_purging_pauses_sandboxes_and_keeps_the_data(system, running):
