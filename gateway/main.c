@@ -98,8 +98,7 @@ int main(int argc, char **argv)
 {
 	struct error err = { .message = "mayflyd starts this program; its one option is --probe" };
 
-	prctl(PR_SET_NAME,
-	      GATEWAY_PROGRAM); /* or `ps` would show the descriptor that it was run by */
+	prctl(PR_SET_NAME, GATEWAY_PROGRAM); /* or `ps` shows the descriptor that it was run by */
 	signal(SIGPIPE, SIG_IGN);
 	if (argc > 1)
 		exit_with(argc == 2 && streq(argv[1], "--probe") && probe(&err), &err);

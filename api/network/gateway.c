@@ -36,10 +36,13 @@ int gateway_open_program(void)
 }
 
 /* posix_spawn() takes only a path, so the program goes along as the standard input. */
-static void begin_actions(posix_spawn_file_actions_t *actions, int program)
+static bool begin_actions(posix_spawn_file_actions_t *actions, int program, struct error *err)
 {
+	if (program < 0)
+		return fail(err, GATEWAY_PROGRAM " was missing when the daemon started");
 	posix_spawn_file_actions_init(actions);
 	posix_spawn_file_actions_adddup2(actions, program, STDIN_FILENO);
+	return true;
 }
 
 /* It gets none of our environment, and cannot write to our log. Destroys `actions`. */
@@ -81,11 +84,8 @@ bool gateway_probe(int program, struct error *err)
 	int status = -1;
 	pid_t pid;
 
-	if (program < 0)
-		return fail(err, GATEWAY_PROGRAM " was missing when the daemon started");
-	if (!make_pair(&ours, &theirs, err))
+	if (!make_pair(&ours, &theirs, err) || !begin_actions(&actions, program, err))
 		return false;
-	begin_actions(&actions, program);
 	posix_spawn_file_actions_adddup2(&actions, theirs, STDERR_FILENO);
 	if (!spawn(&actions, "--probe", &pid, err))
 		return false;
@@ -112,9 +112,8 @@ static bool start_process(struct gateway *gateway, int program, int wire, struct
 
 	if (high_wire < 0)
 		return fail_errno(err, "cannot copy the wire");
-	if (!make_pair(&gateway->control, &theirs, err))
+	if (!make_pair(&gateway->control, &theirs, err) || !begin_actions(&actions, program, err))
 		return false;
-	begin_actions(&actions, program);
 	posix_spawn_file_actions_adddup2(&actions, theirs, GATEWAY_CONTROL_FD);
 	posix_spawn_file_actions_adddup2(&actions, high_wire, GATEWAY_WIRE_FD);
 	if (!spawn(&actions, NULL, &pid, err))
