@@ -65,8 +65,11 @@ static bool get_number(const json_t *object, const char *key, int64_t min, int64
 {
 	const json_t *value = json_object_get(object, key);
 
-	return !value || json_is_whole(value, min, max, number) ||
-	       fail_as(err, ERROR_INVALID, "\"%s\" must be an integer from %ld to %ld", key, min,
+	if (!value || json_is_whole(value, min, max, number))
+		return true;
+	if (max == INT64_MAX)
+		return fail_as(err, ERROR_INVALID, "\"%s\" must be an integer", key);
+	return fail_as(err, ERROR_INVALID, "\"%s\" must be an integer from %ld to %ld", key, min,
 		       max);
 }
 

@@ -13,7 +13,7 @@
 /* What all machines share. */
 struct machine_host {
 	struct launcher *launcher;
-	struct stat vmm_file; /* the one that the launcher holds, whatever is on disk by now */
+	struct stat vmm_file; /* the one that the first launcher opened */
 	struct supervisor *supervisor;
 	char *run_dir; /* for their sockets and scratch files */
 	struct disk_rates disk_rates;

@@ -160,8 +160,7 @@ struct machine *machine_adopt(struct machine_host *host, struct tenant *tenant,
 		ward_signal(machine->ward, SIGCONT);
 		if (become_owner(machine, ADOPTION_TIMEOUT, err))
 			return take(machine);
-		err->kind = ERROR_NOT_FOUND; /* it is killed, and must not keep the daemon from
-						starting */
+		err->kind = ERROR_NOT_FOUND; /* it is killed, and the daemon starts all the same */
 	}
 	if (err->kind == ERROR_NOT_FOUND)
 		fail_as(err, ERROR_NOT_FOUND, "the VM has ended");

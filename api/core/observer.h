@@ -36,6 +36,7 @@ struct observer {
 	/* Returns a note, which is not NULL, and which the others get until it has left. */
 	void *(*arrived)(void *context, const struct sandbox_info *info);
 	void (*changed)(void *note, const struct sandbox_info *info);
+	void (*called)(void *note); /* a client has connected to its guest */
 	void (*ran)(void *note, const struct run_story *story); /* all its phases have an end */
 	void (*left)(void *note);
 };

@@ -194,8 +194,11 @@ int sandboxes_connect(struct sandboxes *table, const struct tenant *scope, const
 	scoped_lock(&table->lock);
 	const struct sandbox *sandbox = find_settled(table, scope, id, may_wake, err);
 
-	if (sandbox && sandbox->info.state == SANDBOX_RUNNING && sandbox->machine)
+	if (sandbox && sandbox->info.state == SANDBOX_RUNNING && sandbox->machine) {
+		if (sandbox->note)
+			table->observer.called(sandbox->note);
 		return machine_connect_client(sandbox->machine, err);
+	}
 	if (sandbox && !may_wake && wakes_on_demand(&sandbox->info))
 		*err = refusal;
 	else if (sandbox)

@@ -37,6 +37,11 @@ static void changed(void *note, const struct sandbox_info *info)
 	post(card, &before, &card->vm);
 }
 
+static void called(void *note)
+{
+	gauge_expect_work(&((struct card *)note)->gauge, now_ms());
+}
+
 static void ran(void *note, const struct run_story *story)
 {
 	const struct card *card = note;
@@ -60,7 +65,7 @@ static void left(void *note)
 void cards_deal(struct monitor *monitor)
 {
 	sandboxes_observe(monitor->core->sandboxes,
-			  &(struct observer){ monitor, arrived, changed, ran, left });
+			  &(struct observer){ monitor, arrived, changed, called, ran, left });
 }
 
 struct round {

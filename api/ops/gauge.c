@@ -10,9 +10,9 @@
 #define WATCHED_PERIOD_MS 900
 #define UNWATCHED_PERIOD SECONDS(5)
 #define WORK_CPU_MS 20
-#define TICKING_SHARE \
-	1000 /* a guest's timers alone take less than one part in so many of a CPU \
-	      */
+#define TICKING_SHARE 1000 /* a guest's timers alone take under one part in so many of a CPU */
+#define AFTER_A_CALL SECONDS(5)
+#define TICKING_PERIOD MINUTES(5)
 
 struct gauge gauge_new(void)
 {
@@ -44,6 +44,18 @@ static void follow_cpu(struct gauge *gauge, struct cpu_reading cpu)
 	gauge->cpu = cpu;
 }
 
+void gauge_expect_work(struct gauge *gauge, int64_t now)
+{
+	gauge->expects_work_until = now + AFTER_A_CALL;
+}
+
+/* On a fast host, a whole command may take no more CPU than ticking does on a slow one. */
+static bool may_have_worked(const struct gauge *gauge, int64_t now)
+{
+	return gauge->work_ms >= WORK_CPU_MS || gauge->sampled_at < gauge->expects_work_until ||
+	       (gauge->cpu.ms > gauge->sampled_cpu_ms && now - gauge->sampled_at >= TICKING_PERIOD);
+}
+
 bool gauge_awaits_answer(const struct gauge *gauge, int64_t now)
 {
 	return gauge->sock >= 0 && now - gauge->asked_at < ANSWER_PATIENCE;
@@ -59,7 +71,7 @@ bool gauge_is_due(struct gauge *gauge, struct cpu_reading cpu, int64_t now, bool
 	return !gauge->has_use || gauge->is_wanted || gauge->sock >= 0 ||
 	       gauge->cpu_percent != gauge->use.cpu_percent ||
 	       gauge->cpu.ms - gauge->sampled_cpu_ms >= CPU_CREEP_MS ||
-	       (is_watched && gauge->work_ms >= WORK_CPU_MS);
+	       (is_watched && may_have_worked(gauge, now));
 }
 
 /* The VMM may claim anything, and JSON's integers are signed. */

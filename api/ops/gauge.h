@@ -23,6 +23,7 @@ struct gauge {
 	uint64_t cpu_percent;
 	int64_t sampled_at, sampled_cpu_ms;
 	int64_t work_ms; /* of CPU since then */
+	int64_t expects_work_until;
 	int sock;	 /* on which the VMM will answer, or -1 */
 	int64_t asked_at;
 };
@@ -30,6 +31,9 @@ struct gauge {
 /* For a VM that has only now begun. */
 struct gauge gauge_new(void);
 void gauge_release(struct gauge *gauge);
+
+/* For a guest that has been asked for something, however little CPU that takes. */
+void gauge_expect_work(struct gauge *gauge, int64_t now);
 
 /* Whether to call gauge_sample() now, given the ledger's latest reading. */
 bool gauge_is_due(struct gauge *gauge, struct cpu_reading cpu, int64_t now, bool is_watched);

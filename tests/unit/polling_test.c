@@ -55,13 +55,29 @@ static bool is_due_after(struct gauge *gauge, int64_t cpu_ms, bool is_watched)
 	return gauge_is_due(gauge, cpu, cpu.at, is_watched);
 }
 
-static void a_vm_that_only_ticks_is_not_sampled_until_that_adds_up(NO_STATE)
+static void a_vm_that_only_ticks_is_sampled_rarely(NO_STATE)
+{
+	struct gauge unwatched = { .has_use = true, .sock = -1, .cpu.at = 1 }, watched = unwatched;
+
+	while (!is_due_after(&unwatched, 2, false))
+		;
+	assert_int_equal(unwatched.cpu.ms, 1000);
+	while (!is_due_after(&watched, 2, true))
+		;
+	assert_in_range(watched.cpu.at, MINUTES(5), MINUTES(5) + READING_PERIOD);
+}
+
+static void a_call_is_sampled_however_little_cpu_it_took(NO_STATE)
 {
 	struct gauge gauge = { .has_use = true, .sock = -1, .cpu.at = 1 };
 
-	while (!is_due_after(&gauge, 2, true))
-		;
-	assert_int_equal(gauge.cpu.ms, 1000);
+	assert_false(is_due_after(&gauge, 0, true));
+	gauge_expect_work(&gauge, gauge.cpu.at);
+	for (int i = 0; i < 10; i++)
+		assert_false(is_due_after(&gauge, 0, false));
+	assert_true(is_due_after(&gauge, 0, true));
+	gauge.sampled_at = gauge.cpu.at;
+	assert_false(is_due_after(&gauge, 0, true));
 }
 
 static void a_little_work_is_sampled_whenever_somebody_looks(NO_STATE)
@@ -80,7 +96,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_run_is_news_only_once_it_has_lasted),
 		cmocka_unit_test(a_sandbox_is_news_at_once),
-		cmocka_unit_test(a_vm_that_only_ticks_is_not_sampled_until_that_adds_up),
+		cmocka_unit_test(a_vm_that_only_ticks_is_sampled_rarely),
+		cmocka_unit_test(a_call_is_sampled_however_little_cpu_it_took),
 		cmocka_unit_test(a_little_work_is_sampled_whenever_somebody_looks),
 	};
 
