@@ -22,7 +22,8 @@ struct copy_in_rules {
 /* A plan that has no sources yet. */
 struct copy_in *copy_in_new(struct copy_in_rules rules);
 
-/* Each adds one: as copy_in_single() or as an -f below, or a file of `text`, which is not copied.
+/*
+ * Each adds one: as copy_in_single() or as an -f below, or a file of `text`, which is not copied.
  */
 bool copy_in_add(struct copy_in *plan, const char *path, const char *dest, struct error *err);
 bool copy_in_add_option(struct copy_in *plan, const char *spec, struct error *err);

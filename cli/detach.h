@@ -14,6 +14,7 @@
  */
 bool detach_daemon(const struct site *site, enum accel accel, struct error *err);
 
-/* For a new process: leaves the terminal, other descriptors, directory and signal settings behind.
+/*
+ * For a new process: leaves the terminal, other descriptors, directory and signal settings behind.
  */
 bool detach_self(int input_fd, int log_fd, struct error *err);

@@ -161,7 +161,8 @@ static bool add_keys(struct exchange *exchange, const struct rest_request *reque
 	return true;
 }
 
-/* A file that claims to be empty may be one of /proc's. libcurl sends what has no size in chunks.
+/*
+ * A file that claims to be empty may be one of /proc's. libcurl sends what has no size in chunks.
  */
 static void prepare_upload(struct exchange *exchange, const struct rest_file *file)
 {

@@ -7,8 +7,10 @@
 
 #include "common/scope.h"
 
-/* RFC 3986, 2.3. A dot is escaped unless it is `kept`, or libcurl would resolve a name such as
- * "..". */
+/*
+ * RFC 3986, 2.3. A dot is escaped unless it is `kept`, or libcurl would resolve a name such as
+ * "..".
+ */
 static void add_escaped(struct buf *path, const char *text, const char *kept)
 {
 	for (; *text; text++) {

@@ -28,6 +28,7 @@ bool wire_add_key(struct buf *line, struct error *err);
  */
 bool wire_explain_refusal(long status, const struct buf *body, struct error *err);
 
-/* The object in a stream's exit frame, which the caller owns. One that holds an error is a failure.
+/*
+ * The object in a stream's exit frame, which the caller owns. One that holds an error is a failure.
  */
 json_t *wire_last_word(const struct frame *frame, struct error *err);

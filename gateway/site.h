@@ -1,4 +1,5 @@
-/* How this host reaches the world. It is read from the daemon's first request, and never changes.
+/*
+ * How this host reaches the world. It is read from the daemon's first request, and never changes.
  */
 #pragma once
 

@@ -59,7 +59,8 @@ struct listing {
 	struct describer describer;
 };
 
-/* Whether a sorted walk comes to `a` after `b`. A folder's contents come before its next sibling.
+/*
+ * Whether a sorted walk comes to `a` after `b`. A folder's contents come before its next sibling.
  */
 static bool comes_after(const char *a, const char *b)
 {

@@ -37,7 +37,8 @@ static int exec_file(const struct child *child, const char *path)
 {
 	char *const *env = (char *const *)child->plan->env;
 
-	/* Until its own exec, another child has all our descriptors, one that wrote this file too.
+	/*
+	 * Until its own exec, another child has all our descriptors, one that wrote this file too.
 	 */
 	for (int tries = 0; execve(path, (char *const *)child->plan->argv, env) < 0 &&
 			    errno == ETXTBSY && tries < BUSY_TRIES;

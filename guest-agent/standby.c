@@ -243,7 +243,8 @@ bool standby_offer(const struct operation *op, int64_t number, const struct spaw
 	if (!input || !streq(input, AGENT_STDIN_STREAM))
 		give_head_start(standby, operation_number(op, "timeout_ms"));
 
-	/* It runs the task only after its byte is sent, so without the byte nothing has happened.
+	/*
+	 * It runs the task only after its byte is sent, so without the byte nothing has happened.
 	 */
 	if (!io_read(standby->sock, &accepted, sizeof(accepted), WAIT_FOREVER, &ignored))
 		return false;

@@ -10,7 +10,8 @@ struct streams {
 	int output[2];
 };
 
-/* Where output goes, as FRAME_STDOUT or FRAME_STDERR. `put` may block, and the program then waits.
+/*
+ * Where output goes, as FRAME_STDOUT or FRAME_STDERR. `put` may block, and the program then waits.
  */
 struct outlet {
 	bool (*put)(void *context, enum frame_type type, const char *data, size_t len,

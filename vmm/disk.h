@@ -35,7 +35,8 @@ struct disk_layers {
 	struct disk_layer *layer[VMM_LAYERS_MAX]; /* the lowest first */
 };
 
-/* Each takes its descriptors, and its `layers`, if any. A read-only disk is as large as its base.
+/*
+ * Each takes its descriptors, and its `layers`, if any. A read-only disk is as large as its base.
  */
 struct disk *disk_new_read_only(struct loop *loop, int base_fd, struct error *err);
 struct disk *disk_new(struct loop *loop, int base_fd, const struct disk_layers *layers, int top_fd,

@@ -55,7 +55,8 @@ struct vm {
 	struct disk *scratch; /* its device's */
 };
 
-/* The steps of building, in order. Layers of memory come after the first, or KVM is told of each.
+/*
+ * The steps of building, in order. Layers of memory come after the first, or KVM is told of each.
  */
 bool vm_add_memory(struct vm *vm, const struct vm_size *size, struct error *err);
 bool vm_assemble(struct vm *vm, const struct design *design, struct error *err);
@@ -65,7 +66,8 @@ bool vm_start_vcpus(struct vm *vm, struct error *err);
 /* Pauses the VM, and waits until no device has a request in flight. */
 void vm_settle(struct vm *vm);
 
-/* Pauses the VM. Save memory after this, since KVM writes to the guest's pages as it gives it up.
+/*
+ * Pauses the VM. Save memory after this, since KVM writes to the guest's pages as it gives it up.
  */
 bool vm_save_state(struct vm *vm, struct state *state, struct error *err);
 

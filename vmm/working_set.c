@@ -71,7 +71,8 @@ bool working_set_map(struct page_set *set, const struct guest_mem *mem, const st
 	if (!page_set_read(set, mem, fd, err))
 		return fail_context(err, "the working set");
 
-	/* A tenant's template chose them, and a spare VM holds these copies before it is admitted.
+	/*
+	 * A tenant's template chose them, and a spare VM holds these copies before it is admitted.
 	 */
 	page_set_limit(set, PAGE_WRITTEN, MiB(VMM_WORKING_SET_COPIED_MIB) / GUEST_PAGE);
 

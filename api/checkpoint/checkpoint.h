@@ -55,7 +55,8 @@ struct machine *checkpoint_start(struct checkpoint *checkpoint, const struct tem
 				 enum checkpoint_use use, const struct vm_size *size,
 				 struct error *err);
 
-/* Takes `fd`, from VMM_OP_WORKING_SET, for later starts. Nobody else may be using the checkpoint.
+/*
+ * Takes `fd`, from VMM_OP_WORKING_SET, for later starts. Nobody else may be using the checkpoint.
  */
 void checkpoint_set_working_set(struct checkpoint *checkpoint, int fd);
 

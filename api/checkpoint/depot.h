@@ -19,7 +19,8 @@ struct blobs *depot_blobs(const struct depot *depot);
 /* Removes what nobody has claimed. Until then, no file is removed with its last claim. */
 void depot_sweep(struct depot *depot);
 
-/* Each of the next three returns a claim. A file counts once against its `tenant`, if it has one.
+/*
+ * Each of the next three returns a claim. A file counts once against its `tenant`, if it has one.
  */
 
 /* A file that an earlier daemon made, whether or not it is still there. */

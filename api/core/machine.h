@@ -82,7 +82,8 @@ struct machine *machine_adopt(struct machine_host *host, struct tenant *tenant,
 /* Frees a lasting machine but not its VM, for a daemon that exits. Its `gone` is called. */
 void machine_leave(struct machine *machine);
 
-/* Of one from machine_start() that does not last, into the empty files of `enum vmm_snapshot_fd`.
+/*
+ * Of one from machine_start() that does not last, into the empty files of `enum vmm_snapshot_fd`.
  */
 bool machine_snapshot(struct machine *machine, const struct unix_fds *fds, struct error *err);
 

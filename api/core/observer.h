@@ -41,7 +41,8 @@ struct observer {
 	void (*left)(void *note);
 };
 
-/* Replaces the observer; NULL is none. To the old one all sandboxes leave, to the new they arrive.
+/*
+ * Replaces the observer; NULL is none. To the old one all sandboxes leave, to the new they arrive.
  */
 void sandboxes_observe(struct sandboxes *table, const struct observer *observer);
 
@@ -49,8 +50,10 @@ void sandboxes_observe(struct sandboxes *table, const struct observer *observer)
 typedef void inspect_fn(void *context, void *note, const struct sandbox_info *info,
 			const struct machine *machine);
 
-/* For the observer: calls `inspect` under the table's lock, for all by age, for those with a VM, or
- * for one. */
+/*
+ * For the observer: calls `inspect` under the table's lock, for all by age, for those with a VM, or
+ * for one.
+ */
 void sandboxes_inspect_all(struct sandboxes *table, const struct tenant *scope, inspect_fn *inspect,
 			   void *context);
 void sandboxes_inspect_seated(struct sandboxes *table, inspect_fn *inspect, void *context);

@@ -1,4 +1,5 @@
-/* How much of the host's memory a process has. Asking takes none of its locks, so it cannot stall.
+/*
+ * How much of the host's memory a process has. Asking takes none of its locks, so it cannot stall.
  */
 #pragma once
 

@@ -18,6 +18,7 @@ void regulars_free(struct regulars *regulars);
 /* It may push another out. */
 void regulars_add(struct regulars *regulars, const struct regular *regular);
 
-/* Fills in `caller`, if its `hash` is of one who has not expired, and `revocations` are the same.
+/*
+ * Fills in `caller`, if its `hash` is of one who has not expired, and `revocations` are the same.
  */
 bool regulars_find(struct regulars *regulars, uint64_t revocations, struct caller *caller);

@@ -60,7 +60,8 @@ struct sandbox_terms sandbox_terms_copy(const struct sandbox_terms *terms);
 void sandbox_terms_release(struct sandbox_terms *terms);
 #define scoped_terms __attribute__((cleanup(sandbox_terms_release))) struct sandbox_terms
 
-/* A copy shares nothing, since jansson's counting does not order one thread's use before another's.
+/*
+ * A copy shares nothing, since jansson's counting does not order one thread's use before another's.
  */
 struct sandbox_info sandbox_info_copy(const struct sandbox_info *info);
 void sandbox_info_release(struct sandbox_info *info);

@@ -13,7 +13,8 @@
 
 #define TENANT_NAME_MAX 63
 
-/* What a request has shown. Each has the quotas on requests to itself, so none shuts another out.
+/*
+ * What a request has shown. Each has the quotas on requests to itself, so none shuts another out.
  */
 enum lane { LANE_KEY, LANE_TOKEN, LANE_PUBLIC, LANE_COUNT };
 

@@ -1,4 +1,5 @@
-/* E2B's protocols (docs/e2b.md), on the same listeners as /v1. They translate, and hold no state.
+/*
+ * E2B's protocols (docs/e2b.md), on the same listeners as /v1. They translate, and hold no state.
  */
 #pragma once
 

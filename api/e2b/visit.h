@@ -11,7 +11,8 @@
 #define BY_TRAFFIC_TOKEN BIT(0)
 #define BY_SIGNATURE BIT(1) /* a signed URL, which need not name its sandbox */
 
-/* The traffic token, or nothing if the ports are public. Here X-Access-Token is the server's own.
+/*
+ * The traffic token, or nothing if the ports are public. Here X-Access-Token is the server's own.
  */
 #define ONLY_TO_PORTS BIT(2)
 

@@ -8,7 +8,8 @@ struct call {
 	const struct buf *body;
 };
 
-/* The caller holds the instance's lock. `*answer` starts NULL, and stays so if the call has none.
+/*
+ * The caller holds the instance's lock. `*answer` starts NULL, and stays so if the call has none.
  */
 bool endpoints_serve(struct instance *instance, const struct call *call, json_t **answer,
 		     struct error *err);

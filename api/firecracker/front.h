@@ -1,4 +1,5 @@
-/* Serves the endpoints over HTTP. As in Firecracker, every failure is a 400 with a fault_message.
+/*
+ * Serves the endpoints over HTTP. As in Firecracker, every failure is a 400 with a fault_message.
  */
 #pragma once
 

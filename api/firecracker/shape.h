@@ -25,7 +25,8 @@ struct field {
 	const char *alphabet; /* of a text; NULL for any */
 	const struct field *shape;
 
-	/* Firecracker has this feature and we do not, so the field may only say what absence does.
+	/*
+	 * Firecracker has this feature and we do not, so the field may only say what absence does.
 	 */
 	const char *unsupported;
 };

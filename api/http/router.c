@@ -41,7 +41,8 @@ static bool match(const char *pattern, const char *path, char **params)
 	return !*pattern && !*path;
 }
 
-/* Every request is held to many routes, and most of them part from its path within a few letters.
+/*
+ * Every request is held to many routes, and most of them part from its path within a few letters.
  */
 static bool may_match(const char *pattern, const char *path)
 {

@@ -1,4 +1,5 @@
-/* Reads the HTTP/1 reply of a server that is not trusted. Whatever is wrong with it is ERROR_GUEST.
+/*
+ * Reads the HTTP/1 reply of a server that is not trusted. Whatever is wrong with it is ERROR_GUEST.
  */
 #pragma once
 

@@ -52,7 +52,8 @@ json_t *album_entry_tell(const struct album_entry *entry);
 /* Package sets have a limit of their own, and are left out. */
 void album_count(struct album *album, const struct tenant *tenant, struct census *census);
 
-/* As they are told of. The oldest comes first; of package sets, the one that was used longest ago.
+/*
+ * As they are told of. The oldest comes first; of package sets, the one that was used longest ago.
  */
 json_t *album_list(struct album *album, const struct tenant *tenant, enum album_kind kind);
 

@@ -121,8 +121,10 @@ static bool commit(struct lasting *lasting, struct wait wait, struct error *err)
 		return blame_guest(lasting, "cannot commit its workspace", err);
 	json_decref(lasting->commit);
 	lasting->commit = mount_report(mount);
-	/* If this is lost, the next commit offers the same changes again. Those merge as none, or
-	 * as a conflict. */
+	/*
+	 * If this is lost, the next commit offers the same changes again. Those merge as none, or
+	 * as a conflict.
+	 */
 	lasting_store(lasting, DB_DURABLE | DB_ESSENTIAL, &ignored);
 	return true;
 }

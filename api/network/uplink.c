@@ -224,7 +224,8 @@ static bool is_in_force(const struct uplink *uplink)
 	return !uplink->gateway || gateway_has_obeyed(uplink->gateway);
 }
 
-/* False unless the link is up. A gateway that clings to old rules is ended, with its connections.
+/*
+ * False unless the link is up. A gateway that clings to old rules is ended, with its connections.
  */
 static bool change_rules(struct uplink *uplink, const struct machine *machine, const json_t *rules)
 {

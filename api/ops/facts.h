@@ -1,5 +1,7 @@
-/* What a bulletin (bulletin.h) remembers. Each is plain data, with the JSON that the API makes of
- * it. */
+/*
+ * What a bulletin (bulletin.h) remembers. Each is plain data, with the JSON that the API makes of
+ * it.
+ */
 #pragma once
 
 #include "api/core/observer.h"

@@ -24,7 +24,7 @@ struct gauge {
 	int64_t sampled_at, sampled_cpu_ms;
 	int64_t work_ms; /* of CPU since then */
 	int64_t expects_work_until;
-	int sock;	 /* on which the VMM will answer, or -1 */
+	int sock; /* on which the VMM will answer, or -1 */
 	int64_t asked_at;
 };
 

@@ -29,7 +29,8 @@ void run_feed_release(struct run_feed *feed);
 /* The exit comes last, whatever goes wrong. */
 struct run_event run_feed_next(struct run_feed *feed);
 
-/* Brings the exit forward, once a whole reply is full. Ends the task if that is the request's own.
+/*
+ * Brings the exit forward, once a whole reply is full. Ends the task if that is the request's own.
  */
 void run_feed_cut(struct run_feed *feed);
 

@@ -47,8 +47,10 @@ static bool record(const struct workspace *workspace, const struct version *vers
 
 	bool recorded = db_change(workspace->db, "add_version", params, DB_DURABLE, err);
 
-	/* After an I/O error the transaction may yet turn up. If not, the next start removes the
-	 * pack. */
+	/*
+	 * After an I/O error the transaction may yet turn up. If not, the next start removes the
+	 * pack.
+	 */
 	if (writer && (recorded || err->kind == ERROR_INTERNAL))
 		pack_keep(writer);
 	return recorded;

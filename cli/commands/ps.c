@@ -47,7 +47,8 @@ static int ps(const struct args *args, struct error *err)
 	if (!add_filters(&path, args, err) || !site_find(&site, err))
 		return -1;
 
-	/* Paused sandboxes outlast their daemon, so only a home that never had one is surely empty.
+	/*
+	 * Paused sandboxes outlast their daemon, so only a home that never had one is surely empty.
 	 */
 	if (!site.is_private || site_generation(&site) || site_was_served(&site))
 		return pages_print(&sandboxes, path.data, args, err);

@@ -8,8 +8,10 @@
 
 #define SNAPSHOTS "/v1/snapshots"
 
-/* Sends `body`, with the options added, to the route of the first operand. The caller owns the
- * reply. */
+/*
+ * Sends `body`, with the options added, to the route of the first operand. The caller owns the
+ * reply.
+ */
 static json_t *act(const struct args *args, const char *method, const char *pattern, json_t *body,
 		   struct error *err)
 {

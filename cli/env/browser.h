@@ -8,6 +8,7 @@
 
 #include "common/error.h"
 
-/* Runs $BROWSER, or else xdg-open if there is a display. True once the redirect has been fetched.
+/*
+ * Runs $BROWSER, or else xdg-open if there is a display. True once the redirect has been fetched.
  */
 bool browser_open(const char *url, struct error *err);

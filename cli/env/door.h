@@ -1,4 +1,5 @@
-/* How a client that knows no Unix sockets, such as a browser or one of E2B's, reaches the daemon.
+/*
+ * How a client that knows no Unix sockets, such as a browser or one of E2B's, reaches the daemon.
  */
 #pragma once
 

@@ -38,6 +38,7 @@ bool box_commit(const struct lease *lease, struct error *err);
 
 void box_leave(const struct lease *lease);
 
-/* Adds what the model has yet to hear: of a sandbox that was replaced, or a workspace's conflicts.
+/*
+ * Adds what the model has yet to hear: of a sandbox that was replaced, or a workspace's conflicts.
  */
 void box_tell_news(struct box *box, struct report *report);

@@ -252,7 +252,8 @@ static bool read_directive(struct dockerfile *file, const char *line)
 	return true;
 }
 
-/* Adds `line`, and returns whether the next one continues it. A doubled escape does not ask that.
+/*
+ * Adds `line`, and returns whether the next one continues it. A doubled escape does not ask that.
  */
 static bool add_line(struct buf *text, const char *line, char escape)
 {

@@ -19,7 +19,8 @@ static bool is_folder(const json_t *entry)
 	return streq(json_get_text(entry, "type") ?: "", "directory");
 }
 
-/* Makes the folder for `owner` unless it is there. Returns its whole path, for the caller to free.
+/*
+ * Makes the folder for `owner` unless it is there. Returns its whole path, for the caller to free.
  */
 static char *ensure_folder(struct workshop *shop, const char *path, const char *owner,
 			   struct error *err)

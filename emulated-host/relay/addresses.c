@@ -25,7 +25,8 @@ bool relay_addresses_list(int watch_fd, struct buf *lines, struct error *err)
 {
 	struct ifaddrs *all;
 
-	/* The list is read whole, so it does not matter what the notices say, or if some were lost.
+	/*
+	 * The list is read whole, so it does not matter what the notices say, or if some were lost.
 	 */
 	while (recv(watch_fd, NULL, 0, 0) >= 0 || errno == ENOBUFS)
 		continue;

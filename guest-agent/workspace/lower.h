@@ -1,4 +1,5 @@
-/* A version of a workspace as a read-only FUSE file system, which fetches only what is asked for.
+/*
+ * A version of a workspace as a read-only FUSE file system, which fetches only what is asked for.
  */
 #pragma once
 

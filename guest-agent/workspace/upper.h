@@ -11,6 +11,8 @@ struct upper {
 	void *sent; /* a tsearch() tree of its files */
 };
 
-/* Changes the calling thread's folder, and no other's. Nobody may be writing meanwhile. With a
- * "token" the disk must be synced too, or a later write to a mapped file would leave no trace. */
+/*
+ * Changes the calling thread's folder, and no other's. Nobody may be writing meanwhile. With a
+ * "token" the disk must be synced too, or a later write to a mapped file would leave no trace.
+ */
 bool upper_send(struct upper *upper, const json_t *request, int sock, struct error *err);

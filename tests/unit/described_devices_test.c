@@ -54,7 +54,8 @@ static void start(struct rig *rig, struct virtio_device *device)
 	driver_restart(rig->driver, device->features);
 }
 
-/* Queues `bytes` for the device to read or, if they are NULL, room for it to write. Returns that.
+/*
+ * Queues `bytes` for the device to read or, if they are NULL, room for it to write. Returns that.
  */
 static void *offer(struct rig *rig, unsigned queue, const void *bytes, size_t len)
 {

@@ -1,4 +1,5 @@
-/* What a VMM says to requests before they reach a VM. This one has none, as on a host without KVM.
+/*
+ * What a VMM says to requests before they reach a VM. This one has none, as on a host without KVM.
  */
 #include "vmm/operations.h"
 

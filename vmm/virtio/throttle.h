@@ -24,7 +24,8 @@ struct throttle {
 /* One that limits nothing, and holds no descriptor. */
 struct throttle throttle_open(void);
 
-/* A bucket whose setting is new starts full. The first call makes a timer, which the jail forbids.
+/*
+ * A bucket whose setting is new starts full. The first call makes a timer, which the jail forbids.
  */
 bool throttle_set(struct throttle *throttle, const struct vmm_limit *limit, struct loop *loop,
 		  int bell_fd, struct error *err);

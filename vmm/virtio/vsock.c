@@ -137,7 +137,8 @@ static void greet(struct link *link)
 	unix_send(link->socket.fd, greeting, (size_t)len, NULL, &ignored);
 }
 
-/* Any packet that belongs to no connection gets a reset, but for a request that can be passed on.
+/*
+ * Any packet that belongs to no connection gets a reset, but for a request that can be passed on.
  */
 static void meet_stranger(struct vsock *vsock, struct ports ports,
 			  const struct virtio_vsock_hdr *header)

@@ -133,7 +133,8 @@ bool arch_boot(const struct kvm *kvm, const struct guest_mem *mem, const struct 
 	struct setup_header *header = &boot.params.hdr;
 	struct loaded_kernel kernel;
 
-	/* Once the kernel has fitted above HIGH_RAM_START, every fixed address is known to be RAM.
+	/*
+	 * Once the kernel has fitted above HIGH_RAM_START, every fixed address is known to be RAM.
 	 */
 	if (!kernel_load(mem, plan->kernel_fd, &kernel, err))
 		return fail_context(err, "the guest's kernel");

@@ -59,7 +59,8 @@ static int connect_by_socket(struct trial *trial, struct error *err)
 	return -1;
 }
 
-/* It fails in three ways: before QEMU has the address, before the driver is up, and until listen().
+/*
+ * It fails in three ways: before QEMU has the address, before the driver is up, and until listen().
  */
 static int connect_by_vhost(struct trial *trial, struct error *err)
 {
