@@ -13,6 +13,8 @@ FUZZ_NAMES := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*$(T)*_fuzz
 $(BUILD)/targets/%: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(EVERYTHING)
 	$(call link,-fsanitize=fuzzer $(EVERY_LIBRARY))
 
+$(BUILD)/targets/devices: $(call objects,$(wildcard tests/fuzz/devices/*.c))
+
 # $(call run_fuzzer,CORPUS,OPTIONS)
 run_fuzzer = mkdir -p $1 $(BUILD)/found && \
 	if setarch --addr-no-randomize $< $2 -timeout=20 -max_len=4096 -use_value_profile=1 \
