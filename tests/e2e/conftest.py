@@ -1,9 +1,17 @@
+import signal
 from contextlib import closing, contextmanager
 
 import pytest
 from host import Host, wait_until
 from sdk import Sdk
 from world import World
+
+
+def pytest_configure():
+    """Children inherit what nohup or `&` has ignored, but not a handler that does nothing."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
