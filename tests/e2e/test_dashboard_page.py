@@ -160,7 +160,7 @@ def test_a_vm_is_paused_resumed_and_killed_and_its_text_stays_text(browser, site
     browser.shows("#details-state", "Cancelled")
     assert not browser.is_shown("#kill")
 
-    for width in (1000, 700, 360):
+    for width in (1000, 700, 440, 360, 320):
         browser.resize(width, 800)
         browser.until(lambda: browser.js(OVERFLOWING) == [])
     browser.until(lambda: browser.find("#main").get_property("inert"))
