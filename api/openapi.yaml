@@ -1341,6 +1341,7 @@ paths:
     delete:
       operationId: endSession
       summary: End the session that asks
+      description: A key is no session, and gets 403.
       responses:
         "200": { $ref: "#/components/responses/Done" }
         default: { $ref: "#/components/responses/Error" }

@@ -156,7 +156,11 @@ def test_health_needs_no_key_and_tells_nothing_else(world, path):
 @pytest.mark.parametrize("route", ROUTES)
 def test_only_its_roles_are_served(world, route):
     for role in ALL:
-        with harmless(world.remote.with_key(getattr(world, role).key), route) as reply:
+        client = world.remote.with_key(getattr(world, role).key)
+        if route == "DELETE /v1/session":
+            assert "no session" in harmless(client, route).error(403)
+            client = client.with_key(client.call("POST", "/v1/session", {})["secret"])
+        with harmless(client, route) as reply:
             assert (reply.status in (200, 400, 404)) == (role in ROUTES[route][0]), role
             assert reply.status in (200, 400, 403, 404)
 
