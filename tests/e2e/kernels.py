@@ -4,10 +4,11 @@ import json
 import os
 import subprocess
 import tempfile
+import threading
 import uuid
 from pathlib import Path
 
-from host import BUILD
+from host import BUILD, PATIENCE
 
 CLIENT = Path(__file__).parents[2] / "guest-agent/interpreter/client.py"
 GUEST_PYTHON = BUILD / "guest-python/bin"
@@ -19,6 +20,9 @@ class Reply:
     def __init__(self, process):
         self.process = process
         self.events = []
+        self.watchdog = threading.Timer(PATIENCE, process.kill)
+        self.watchdog.daemon = True
+        self.watchdog.start()
 
     def __iter__(self):
         for line in self.process.stdout:
@@ -32,10 +36,11 @@ class Reply:
     def finish(self):
         list(self)
         assert self.process.wait() == 0, self.events
-        self.process.stdout.close()
+        self.hang_up()
         return self
 
     def hang_up(self):
+        self.watchdog.cancel()
         self.process.kill()
         self.process.wait()
         self.process.stdout.close()
