@@ -94,7 +94,7 @@ def test_a_member_of_the_group_runs_the_example(system):
 
 def test_a_member_gets_a_port_for_the_sdks_and_the_dashboard(system):
     script = """eval "$(mayfly env)"
-        curl -fsS -H "X-API-Key: $E2B_API_KEY" "$E2B_API_URL/sandboxes"
+        curl -fsS -H "X-API-Key: $E2B_API_KEY" "$E2B_API_URL/v2/sandboxes"
         link=$(mayfly dashboard)
         curl -fsS "${link%%#*}"
         mayfly env --close"""
