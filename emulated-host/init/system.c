@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <sched.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -16,7 +17,9 @@
 #define OPEN_FILES_MAX (1 << 20)
 #define CLOCK_TOLERANCE_MS 50
 #define LINK_TIMEOUT SECONDS(30)
-#define LINK_RETRY_MS 4
+#define CALIBRATION_TIMEOUT SECONDS(30)
+#define RETRY_MS 4
+#define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
 
 struct mount_point {
 	const char *source;
@@ -75,6 +78,26 @@ static bool mount_at(const struct mount_point *point, struct error *err)
 	return true;
 }
 
+/*
+ * The kernel measures the TSC roughly at first, and well a second later. KVM keeps the rate that it
+ * finds when it is loaded. If that turns out 250 ppm too low, no guest's timer works.
+ */
+static bool await_calibration(struct error *err)
+{
+	if (!mount_at(&(struct mount_point){ "sysfs", "/sys", "sysfs", 0, NULL }, err))
+		return false;
+	for (int64_t deadline = now_ms() + CALIBRATION_TIMEOUT; now_ms() < deadline;) {
+		scoped_buf sources = { 0 };
+
+		if (!io_read_file(AT_FDCWD, CLOCK_SOURCES, KiB(4), &sources, err))
+			return false;
+		if (!strstr(buf_text(&sources), "tsc-early"))
+			break;
+		poll(NULL, 0, RETRY_MS);
+	}
+	return umount("/sys") == 0 || fail_errno(err, "cannot unmount /sys");
+}
+
 /* The build numbers the modules, so that each sorts after those it needs. */
 static bool load_modules(struct error *err)
 {
@@ -114,7 +137,7 @@ static bool take_priority(struct error *err)
 
 bool system_boot(struct error *err)
 {
-	if (!load_modules(err) || !remount_root(err))
+	if (!await_calibration(err) || !load_modules(err) || !remount_root(err))
 		return false;
 	for (size_t i = 0; i < ARRAY_LEN(mount_points); i++)
 		if (!mount_at(&mount_points[i], err))
@@ -138,7 +161,7 @@ int system_open_link(struct error *err)
 
 		if (poll(&port, 1, 0) == 1 && port.revents == POLLOUT)
 			return take_fd(&fd);
-		poll(NULL, 0, LINK_RETRY_MS);
+		poll(NULL, 0, RETRY_MS);
 	}
 	fail(err, "the serial port to the relay did not come up");
 	return -1;

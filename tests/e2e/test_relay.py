@@ -137,6 +137,11 @@ def test_kvm_is_there(host):
     assert host.ask("kvm_version") == b"12"
 
 
+def test_kvm_is_loaded_once_the_tscs_rate_is_settled(host):
+    before, loaded, after = host.shell("dmesg").partition("kvm_amd: ")
+    assert loaded and "clocksource: tsc: mask" in before and "Refined TSC" not in after
+
+
 def test_the_system_is_complete_but_has_no_network(host):
     assert host.shell("id -un") == "root"
     assert host.shell("ls /sys/class/net; cat /sys/class/net/lo/flags").split() == ["lo", "0x9"]
