@@ -54,8 +54,7 @@ def check_debians_kernel_boots_and_what_it_synced_outlives_the_vmm(shared):
     Path("vm.json").write_text(json.dumps(config))
     vm = shared.vm = shared.keep(Front(shared.folder, "--no-api", "--config-file", "vm.json"))
     vm.shows("synced on ")
-    (pid,) = (pid for pid, name in vm.children().items() if name == "mayfly-vmm")
-    os.kill(pid, signal.SIGKILL)
+    os.kill(vm.vmm(), signal.SIGKILL)
     assert vm.process.wait(PATIENCE) == 1
 
     assert "needs_recovery" in run("dumpe2fs", "-h", "root.ext4")

@@ -41,6 +41,16 @@ def read_line(sock):
     return line.decode()
 
 
+def children_of(parent):
+    """Not by its threads' lists: a child moves between those when its thread ends."""
+    pids = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if b"\nPPid:\t%d\n" % parent in (folder / "status").read_bytes():
+                pids.append(int(folder.name))
+    return pids
+
+
 class Front:
     """Its standard streams are a terminal, and all that it writes there collects in `output`."""
 
@@ -90,8 +100,7 @@ class Front:
 
     def children(self):
         """Its launcher and its VMM, by pid."""
-        lists = Path(f"/proc/{self.process.pid}/task").glob("*/children")
-        pids = [int(pid) for each in lists for pid in each.read_text().split()]
+        pids = children_of(self.process.pid)
         return {pid: Path(f"/proc/{pid}/cmdline").read_text().split("\0")[0] for pid in pids}
 
     def request(self, method, path, body=None):
