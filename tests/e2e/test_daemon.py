@@ -128,8 +128,13 @@ def test_an_idle_daemon_exits_but_not_during_a_run(host):
     wait_until(lambda: not host.is_alive(host.pid))
 
 
-@pytest.mark.parametrize("runs", [40, pytest.param(200, marks=pytest.mark.soak)])
-def test_nothing_leaks_in_runs_8_at_a_time(host, daemon, runs):
+@pytest.mark.parametrize(
+    ("first", "runs", "slack_kib"),
+    [(24, 40, 2048), pytest.param(256, 200, 1024, marks=pytest.mark.soak)],
+)
+def test_nothing_leaks_in_runs_8_at_a_time(host, daemon, first, runs, slack_kib):
+    """Only the long form fills the store of recent events first, which takes about 1 MiB."""
+
     def one(number):
         fields = {"argv": ["tee", "copy"], "stdin": str(number), "return_files": True}
         if number % 4 == 0:
@@ -150,11 +155,11 @@ def test_nothing_leaks_in_runs_8_at_a_time(host, daemon, runs):
             list(pool.map(one, range(count)))
 
     def settled():
-        first = holdings()
-        return first == holdings() and first
+        held = holdings()
+        return held == holdings() and held
 
-    run_all(24)
+    run_all(first)
     before, memory_before = wait_until(settled), resident_kib(host)
     run_all(runs)
     wait_until(lambda: holdings() == before)
-    assert resident_kib(host) - memory_before < 1024 or host.is_sanitized
+    assert resident_kib(host) - memory_before < slack_kib or host.is_sanitized
