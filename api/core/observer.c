@@ -66,6 +66,7 @@ void sandbox_tell_story(struct sandbox *sandbox, struct run_story *story,
 	story->task_began = story->ended_us[PHASE_SETUP] != 0;
 	for (enum run_phase phase = 0; phase < PHASE_COUNT; phase++)
 		story->ended_us[phase] = story->ended_us[phase] ?: now;
+	story->ended_wall_ms = wall_ms();
 	story->reason = result->reason;
 	story->exit_code = result->exit_code;
 	story->cpu_ms = machine_last_cpu(sandbox->machine).ms;

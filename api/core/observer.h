@@ -24,6 +24,7 @@ struct run_story {
 	int64_t ended_us[PHASE_COUNT]; /* 0 for a phase that it did not see to its end */
 
 	/* Known at its end. */
+	int64_t ended_wall_ms;
 	bool task_began;
 	enum run_reason reason;
 	int exit_code;

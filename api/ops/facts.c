@@ -71,7 +71,7 @@ json_t *event_run_to_json(const void *item)
 	return json_pack("{ss ss ss ss si so ss* sI so so}", "id", event->vm.id, "tenant",
 			 event->vm.tenant->name, "template", event->vm.template, "reason",
 			 run_reason_name(story->reason), "exit_code", story->exit_code, "ended_at",
-			 time_to_json(event->wall_ms), "request_id",
+			 time_to_json(story->ended_wall_ms), "request_id",
 			 *story->request_id ? story->request_id : NULL, "cpu_ms", story->cpu_ms,
 			 "total_ms", as_ms(story_until_us(story, PHASE_FINISH)), "phases_ms",
 			 phases);

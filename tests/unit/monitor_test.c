@@ -110,6 +110,19 @@ static void note_run(struct bulletin *bulletin, struct tenant *tenant, int64_t m
 	bulletin_note_run(bulletin, &(struct vm_brief){ .tenant = tenant }, &story);
 }
 
+static void a_run_ends_when_its_story_says_and_not_when_it_is_noted(NO_STATE)
+{
+	struct bulletin *bulletin = bulletin_new();
+	struct tenant tenant = { .name = "t" };
+	scoped_buf out = { 0 };
+
+	bulletin_note_run(bulletin, &(struct vm_brief){ .tenant = &tenant },
+			  &(struct run_story){ .ended_wall_ms = 1234 });
+	bulletin_print_runs(bulletin, &out);
+	assert_contains(out.data, "\"ended_at\":\"1970-01-01T00:00:01.234Z\"");
+	bulletin_free(bulletin);
+}
+
 static void a_sample_has_its_intervals_percentiles_and_peaks(NO_STATE)
 {
 	struct bulletin *bulletin = bulletin_new();
@@ -319,6 +332,7 @@ int main(void)
 		cmocka_unit_test(a_reel_keeps_the_last_items_in_order),
 		cmocka_unit_test(a_histogram_is_cumulative_and_a_label_is_escaped),
 		cmocka_unit_test(a_press_prints_once_and_keeps_the_etag_of_the_same_text),
+		cmocka_unit_test(a_run_ends_when_its_story_says_and_not_when_it_is_noted),
 		cmocka_unit_test(a_sample_has_its_intervals_percentiles_and_peaks),
 		cmocka_unit_test(a_reader_that_falls_too_far_behind_is_moved_to_the_present),
 		cmocka_unit_test(
