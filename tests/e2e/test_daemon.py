@@ -128,12 +128,9 @@ def test_an_idle_daemon_exits_but_not_during_a_run(host):
     wait_until(lambda: not host.is_alive(host.pid))
 
 
-@pytest.mark.parametrize(
-    ("first", "runs", "slack_kib"),
-    [(24, 40, 2048), pytest.param(256, 200, 1024, marks=pytest.mark.soak)],
-)
-def test_nothing_leaks_in_runs_8_at_a_time(host, daemon, first, runs, slack_kib):
-    """Only the long form fills the store of recent events first, which takes about 1 MiB."""
+@pytest.mark.parametrize("first, runs", [(24, 40), pytest.param(256, 200, marks=pytest.mark.soak)])
+def test_nothing_leaks_in_runs_8_at_a_time(host, daemon, first, runs):
+    """256 runs fill the store of recent events, whose 1 MiB would look like a leak."""
 
     def one(number):
         fields = {"argv": ["tee", "copy"], "stdin": str(number), "return_files": True}
@@ -162,4 +159,4 @@ def test_nothing_leaks_in_runs_8_at_a_time(host, daemon, first, runs, slack_kib)
     before, memory_before = wait_until(settled), resident_kib(host)
     run_all(runs)
     wait_until(lambda: holdings() == before)
-    assert resident_kib(host) - memory_before < slack_kib or host.is_sanitized
+    assert resident_kib(host) - memory_before < 1024 or host.is_sanitized

@@ -46,6 +46,12 @@ def test_the_programs_find_their_assets_and_everybody_can_read_them(prefix, env)
         assert path.stat().st_mode & 0o7777 in (0o644, 0o755), path
 
 
+def test_the_licence_comes_along_with_the_note_on_the_guests_own(prefix):
+    docs = prefix / "share/doc/mayfly"
+    assert re.search(r"Apache License\s+Version 2.0", (docs / "LICENSE").read_text())
+    assert all(word in (docs / "NOTICE").read_text() for word in ("kernel", "image", "GPL"))
+
+
 def test_the_units_name_the_prefix_and_not_the_staging_folder(prefix):
     for unit in (prefix / "lib/systemd/system").iterdir():
         text = unit.read_text()

@@ -1,12 +1,13 @@
 """What dashboards are told: VMs and their use, recent runs, the history, events and the log."""
 
 import json
+import time
 from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
 from conftest import passing_tenant
-from host import wait_until
+from host import SMALL, wait_until
 from sandbox import Sandbox
 
 MIB = 1 << 20
@@ -30,6 +31,14 @@ def poll(client, path, etag=None):
             reply.headers,
             reply.json() if reply.status == 200 else reply.raw.read(),
         )
+
+
+def poll_all(client, sandbox):
+    console = f"vms/{sandbox.id}/console"
+    for path in (console, "vms", "runs", "sandboxes", "status", "history"):
+        client.get(f"/v1/{path}")
+    with client.request("GET", "/metrics") as reply:
+        assert reply.status == 200 and reply.raw.read()
 
 
 def use_of(scene):
@@ -131,15 +140,39 @@ def test_a_stalled_vmm_holds_up_no_poll(host, scene):
     try:
         samples = len(scene.tenant.get("/v1/history")["samples"])
 
-        def poll_all():
-            for path in (f"vms/{scene.sandbox.id}/console", "vms", "runs", "sandboxes", "status"):
-                scene.tenant.get(f"/v1/{path}")
+        def is_sampled_again():
+            poll_all(scene.tenant, scene.sandbox)
             return len(scene.tenant.get("/v1/history")["samples"]) > samples
 
-        wait_until(poll_all)
+        wait_until(is_sampled_again)
     finally:
         host.sh(f"kill -CONT {pids}")
     assert scene.sandbox.sh("echo alive") == "alive"
+
+
+def test_polling_never_wakes_a_guest(host, scene):
+    """This one has run nothing and has no network, so its own timers seldom wake it."""
+
+    def vcpu_ns():
+        """A VMM's first thread serves the daemon, and the others its guest."""
+        threads = [tid for tid in host.sh(f"ls /proc/{vmm}/task").split() if int(tid) != vmm]
+        stats = (host.errand("read", f"/proc/{vmm}/task/{tid}/schedstat") for tid in threads)
+        return sum(int(stat.split()[0]) for (stat,) in stats)
+
+    def sleeps_through_two_rounds_of_sampling():
+        before, end = vcpu_ns(), time.monotonic() + 2.5
+        while time.monotonic() < end:
+            poll_all(scene.owner, idle)
+        return vcpu_ns() == before
+
+    wait_until(lambda: (pool := scene.owner.get("/v1/status")["pool"])["ready"] == pool["size"])
+    others = host.vmms()
+    idle = Sandbox(scene.owner, timeout_s=3000, **SMALL)
+    (vmm,) = wait_until(lambda: len(new := host.vmms() - others) == 1 and new)
+    wait_until(sleeps_through_two_rounds_of_sampling)
+    asleep = vcpu_ns()
+    assert idle.sh("echo awake") == "awake" and vcpu_ns() > asleep
+    idle.kill()
 
 
 def test_a_run_is_told_in_events_in_the_recent_runs_and_in_the_history(scene):
