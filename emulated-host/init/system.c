@@ -80,7 +80,8 @@ static bool mount_at(const struct mount_point *point, struct error *err)
 
 /*
  * The kernel measures the TSC roughly at first, and well a second later. KVM keeps the rate that it
- * finds when it is loaded. If that turns out 250 ppm too low, no guest's timer works.
+ * finds when it is loaded. If that turns out 250 ppm too low, no guest's timer works. A kernel
+ * that never manages the second measurement keeps the first, so the deadline is no failure.
  */
 static bool await_calibration(struct error *err)
 {
